@@ -1,0 +1,45 @@
+"""The command line. Commands import heavy libraries only when they run, so that `--help` is instant."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from ladida.cli import console
+from ladida.errors import LadidaError
+
+app = typer.Typer(
+    help="Learns a kind of document from examples, then plans and writes new ones.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _commands() -> None:
+    pass
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command and returns its exit status."""
+    try:
+        return app(list(arguments) or ["--help"], prog_name="ladida", standalone_mode=False) or 0
+    except LadidaError as error:
+        console.say(f"error: {error}")
+        return 2
+    except typer.TyperException as error:
+        console.say(f"error: {error.format_message()} See --help.")
+        return 2
+
+
+def main() -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `ladida generate | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    sys.exit(status)

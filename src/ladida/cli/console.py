@@ -1,0 +1,52 @@
+"""Progress, notes and warnings on standard error."""
+
+import shutil
+import sys
+import time
+
+from ladida.progress import Event
+
+CLEAR_LINE = "\r\x1b[K"
+
+
+def printable(text: str) -> str:
+    """`text` on one line, without the control characters by which a document could drive a terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def say(message: str) -> None:
+    sys.stderr.write(CLEAR_LINE * sys.stderr.isatty() + printable(message) + "\n")
+
+
+class Progress:
+    """A `Report` that keeps one live line on a terminal, and writes a line now and then to a log."""
+
+    def __init__(self) -> None:
+        self.live = sys.stderr.isatty()
+        self.stage, self.shown = "", 0.0
+
+    def __call__(self, event: Event) -> None:
+        if event.kind != "progress":
+            say(f"warning: {event.message}" if event.kind == "warning" else event.message)
+            return
+        now = time.monotonic()
+        if event.stage == self.stage and now - self.shown < (0.2 if self.live else 20):
+            return
+        self.stage, self.shown = event.stage, now
+        parts = [f"{event.stage} {event.done:.0%}", event.message]
+        if event.seconds_left is not None:
+            parts.append("{}:{:02} left".format(*divmod(max(0, round(event.seconds_left)), 60)))
+        line = printable(" | ".join(filter(None, parts)))
+        sys.stderr.write(CLEAR_LINE + line[: shutil.get_terminal_size().columns - 1] if self.live else line + "\n")
+        sys.stderr.flush()
+
+    def clear(self) -> None:
+        """Removes the live line, before results are printed."""
+        sys.stderr.write(CLEAR_LINE * self.live)
+        sys.stderr.flush()
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.clear()
