@@ -28,7 +28,9 @@ def replacing(path: Path) -> Iterator[Path]:
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
-        raise LadidaError(f"{path}: cannot write ({error.strerror}). Free some space or choose another path.") from error
+        raise LadidaError(
+            f"{path}: cannot write ({error.strerror}). Free some space or choose another path."
+        ) from error
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,0 +1,26 @@
+"""Choosing a device, and a precision that suits it."""
+
+import re
+
+import torch
+
+from ladida.errors import LadidaError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """`auto` is CUDA, else MPS, else the CPU. A device that is not there is an error."""
+    present = ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    name = present[0] if name.lower() == "auto" else name.lower()
+    numbered = re.fullmatch(r"cuda:(0|[1-9][0-9]{0,2})", name)
+    if name not in present and not (numbered and int(numbered[1]) < torch.cuda.device_count()):
+        raise LadidaError(f"--device {name}: this machine has no such device. Use auto, {' or '.join(present)}.")
+    return torch.device(name)
+
+
+def choose_precision(name: str, device: torch.device) -> torch.dtype:
+    """`auto` is bfloat16 only where matrix units multiply it natively; emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and bool(torch.cpu._is_amx_tile_supported() and torch.cpu._init_amx())
+    return torch.bfloat16 if name == "bfloat16" or (name == "auto" and native) else torch.float32

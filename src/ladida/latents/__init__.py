@@ -1,0 +1,1 @@
+"""From sentences to narrow vectors: the encoder, its cache and the whitening."""

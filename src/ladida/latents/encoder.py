@@ -1,0 +1,48 @@
+"""A frozen sentence-transformers model behind the embedding cache."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+import numpy as np
+import torch
+
+from ladida.errors import LadidaError, cause
+from ladida.latents.cache import VectorCache
+from ladida.pretrained import Pretrained, hide_loading_bars
+
+
+class Encoder:
+    def __init__(self, source: Pretrained, device: torch.device) -> None:
+        from sentence_transformers import SentenceTransformer
+
+        hide_loading_bars()
+        self.source = source
+        try:
+            self.model = SentenceTransformer(
+                str(source.folder),
+                device=str(device),
+                trust_remote_code=False,
+                model_kwargs={"use_safetensors": True, "dtype": torch.float32},
+            )
+        except Exception as error:  # each architecture and file type fails in its own way
+            raise LadidaError(
+                f"{source.name}: cannot be loaded as a sentence encoder ({cause(error)}). Choose another model."
+            ) from error
+
+    def fits(self, text: str) -> bool:
+        """Whether the model reads all of `text`. It would drop the end of a longer one without a word."""
+        window = self.model.max_seq_length
+        if window is None or len(text.encode()) + 8 < window:  # a token is at least a byte
+            return True
+        return len(self.model.tokenizer(text, verbose=False)["input_ids"]) <= window
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """One float32 row for each of one or more texts."""
+        with closing(VectorCache(f"sentences {self.source.revision}")) as cache:
+            distinct = list(dict.fromkeys(texts))
+            known = {text: row for text, row in zip(distinct, cache.get(distinct), strict=True) if row is not None}
+            if missing := [text for text in distinct if text not in known]:
+                vectors = self.model.encode(missing, batch_size=32, show_progress_bar=False)
+                cache.put(missing, vectors)
+                known.update(zip(missing, vectors, strict=True))
+        return np.stack([known[text] for text in texts]).astype(np.float32, copy=False)

@@ -1,0 +1,75 @@
+"""Builds the tiny models and the made-up reports that the tests use."""
+
+import random
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+THINGS = ["pump", "valve", "boiler", "crane", "router", "turbine", "sensor", "furnace", "lift", "filter"]
+FAULTS = ["leaked", "stalled", "cracked", "overheated", "jammed", "rattled", "froze"]
+PLACES = ["north hall", "cellar", "roof", "yard", "dock", "old wing"]
+TIMES = ["at dawn", "at noon", "on Monday", "on Friday", "after the storm", "during the night"]
+FIXES = ["replaced", "cleaned", "restarted", "welded", "oiled", "tested"]
+
+
+def reports(count, seed=0):
+    rng = random.Random(seed)
+
+    def one():
+        thing = rng.choice(THINGS)
+        cause = [
+            f"The {thing} in the {rng.choice(PLACES)} {rng.choice(FAULTS)} {rng.choice(TIMES)}."
+            for _ in range(rng.randint(1, 3))
+        ]
+        fix = [
+            f"We {rng.choice(FIXES)} the {rng.choice(THINGS)} {rng.choice(TIMES)}." for _ in range(rng.randint(1, 3))
+        ]
+        return f"## Cause\n\n{' '.join(cause)}\n\n## Fix\n\n{' '.join(fix)}\n"
+
+    return [one() for _ in range(count)]
+
+
+def tokenizer():
+    core = Tokenizer(models.BPE())
+    core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=460, special_tokens=["<|endoftext|>"], initial_alphabet=alphabet, show_progress=False
+    )
+    core.train_from_iterator([text.replace("\n\n", "\n\n ") for text in reports(200)], trainer)
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core, eos_token="<|endoftext|>", bos_token="<|endoftext|>", pad_token="<|endoftext|>"
+    )
+
+
+def backbone(folder, architecture):
+    words = tokenizer()
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "max_position_embeddings": 128}
+    extra = {
+        "gpt2": {},
+        "llama": {"intermediate_size": 128, "num_key_value_heads": 2},
+        "gpt_neox": {"intermediate_size": 128},
+        "opt": {"ffn_dim": 128, "word_embed_proj_dim": 32, "pad_token_id": 0},
+        "mistral": {"intermediate_size": 128, "num_key_value_heads": 2, "sliding_window": 96},
+        "granite": {"intermediate_size": 128, "logits_scaling": 4.0},
+    }[architecture]
+    config = transformers.AutoConfig.for_model(
+        architecture, vocab_size=len(words), bos_token_id=0, eos_token_id=0, initializer_range=0.1, **sizes, **extra
+    )
+    torch.manual_seed(0)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    words.save_pretrained(folder)
+    return str(folder)
+
+
+def encoder(folder, seed=0):
+    words = tokenizer()
+    words.model_max_length = 128
+    config = transformers.BertConfig(
+        vocab_size=len(words), hidden_size=48, num_hidden_layers=1, num_attention_heads=2, intermediate_size=64
+    )
+    torch.manual_seed(seed)
+    transformers.BertModel(config).save_pretrained(folder)
+    words.save_pretrained(folder)
+    return str(folder)
