@@ -1,0 +1,77 @@
+"""Which files under a path hold documents, and why the others do not."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ladida.errors import LadidaError
+
+MARKDOWN = {".md", ".markdown"}
+JSON_LINES = {".jsonl", ".ndjson"}
+READABLE = MARKDOWN | JSON_LINES | {".txt"}
+
+_OTHER_TYPES = {
+    "a picture": ".bmp .gif .heic .ico .jpeg .jpg .png .svg .tif .tiff .webp",
+    "not plain text; convert it to Markdown, as with pandoc": ".doc .docx .epub .htm .html .odt .pptx .rtf",
+    "a PDF; convert it to text, as with pdftotext": ".pdf",
+    "a data format that is not read; export it as JSON Lines (.jsonl)": ".csv .json .parquet .tsv .xls .xlsx",
+    "compressed; unpack it first": ".7z .bz2 .gz .tar .tgz .xz .zip .zst",
+}
+_REASONS = {suffix: reason for reason, suffixes in _OTHER_TYPES.items() for suffix in suffixes.split()}
+
+
+class Skipped(NamedTuple):
+    """Something that was passed over, and why."""
+
+    place: str
+    reason: str
+
+
+def walk(path: Path) -> Iterator[Path | Skipped]:
+    """The files to read under `path` in order of name, and what is passed over. May raise `OSError`."""
+    if not path.exists():
+        raise LadidaError(f"{path}: no such file or folder. Check the path.")
+    if not path.is_dir():
+        if reason := _unreadable(path):
+            raise LadidaError(f"{path}: {reason}. Ladida reads .md, .txt and .jsonl files, and folders of them.")
+        yield path
+        return
+    if _is_model(path):
+        raise LadidaError(f"{path}: this is a model, not documents. Give the file or folder that holds the documents.")
+    generated = _is_output(path)
+    visited = {path.resolve()}
+    pending = sorted(path.iterdir(), reverse=True)
+    while pending:
+        entry = pending.pop()
+        if entry.name.startswith((".", "~$")) or entry.name == "__MACOSX":
+            reason = "hidden"
+        elif not entry.is_dir():
+            extra = generated and entry.suffix.lower() not in MARKDOWN
+            reason = "not one of the generated documents" if extra else _unreadable(entry)
+        elif entry.resolve() in visited:
+            reason = "a link to a folder that was already read"
+        elif _is_model(entry):
+            reason = "a Ladida model"
+        elif _is_output(entry):
+            reason = "generated documents; give this folder itself to read them"
+        else:
+            visited.add(entry.resolve())
+            pending += sorted(entry.iterdir(), reverse=True)
+            continue
+        yield Skipped(str(entry), reason) if reason else entry
+
+
+def _unreadable(file: Path) -> str | None:
+    suffix = file.suffix.lower()
+    if not file.is_file():
+        return "not a regular file"
+    return None if suffix in READABLE else _REASONS.get(suffix, "of an unknown type; if it is text, rename it to .txt")
+
+
+def _is_model(folder: Path) -> bool:
+    config = folder / "config.json"
+    return config.is_file() and any(folder.glob("*.safetensors")) and b'"format"' in config.read_bytes()
+
+
+def _is_output(folder: Path) -> bool:
+    return (folder / "manifest.jsonl").is_file()
