@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from ladida.cli import console
+from ladida.cli.inspect import inspect
 from ladida.errors import LadidaError
 
 app = typer.Typer(
@@ -20,6 +21,9 @@ app = typer.Typer(
 @app.callback()
 def _commands() -> None:
     pass
+
+
+app.command()(inspect)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -48,7 +48,7 @@ class Corpus:
     skipped: list[Skipped] = field(default_factory=list)
 
 
-def read(source: Source, options: ReadOptions = ReadOptions()) -> Corpus:  # noqa: B008 (it is frozen)
+def read(source: Source, options: ReadOptions = ReadOptions()) -> Corpus:
     """Reads a path, or an iterable of paths, texts, records and documents. A string in an iterable is a text.
 
     The corpus has at least one document, and every document has an id.
