@@ -8,6 +8,7 @@ import typer
 
 from ladida.cli import console
 from ladida.cli.inspect import inspect
+from ladida.cli.rate import rate
 from ladida.errors import LadidaError
 
 app = typer.Typer(
@@ -24,6 +25,9 @@ def _commands() -> None:
 
 
 app.command()(inspect)
+
+
+app.add_typer(rate, name="rate")
 
 
 def run(arguments: Sequence[str]) -> int:
