@@ -11,6 +11,7 @@ from ladida.documents.units import HEADING, SENTENCE, Document, Unit
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
 
 Start = tuple[int, str, int]  # where a unit starts, its kind and its depth
 
@@ -30,7 +31,7 @@ def parse(
 
 
 def _units(text: str, starts: Iterable[Start]) -> tuple[tuple[Unit, ...], str]:
-    """Cuts `text` at `starts`. Everything is a slice of the text, so no rule above can lose a character."""
+    """Cuts `text` at `starts`. Everything is a slice of the text, so no splitting rule can lose a character."""
     spans = []
     for (start, kind, depth), (end, _, _) in pairwise([*starts, (len(text), "", 0)]):
         piece = text[start:end].lstrip()
@@ -48,7 +49,24 @@ def _units(text: str, starts: Iterable[Start]) -> tuple[tuple[Unit, ...], str]:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark").enable("table").disable(["inline", "text_join", "reference"])
+    parser = MarkdownIt("commonmark").enable("table").disable(["inline", "text_join", "reference"])
+    parser.block.ruler.at("blockquote", _quotation, {"alt": ["paragraph", "blockquote", "list"]})
+    return parser
+
+
+def _quotation(state: "StateBlock", first: int, last: int, silent: bool) -> bool:
+    """A block quotation as one token. markdown-it's rule looks inside, which can take quadratic time."""
+
+    def initial(line: int) -> str:
+        return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]][:1]
+
+    if state.is_code_block(first) or initial(first) != ">":
+        return False
+    if not silent:
+        ends = (line for line in range(first + 1, last) if initial(line) != ">" and not initial(line).isalpha())
+        state.line = next(ends, last)
+        state.push("quotation", "", 0).map = [first, state.line]
+    return True
 
 
 def _starts(text: str, language: str) -> Iterator[Start]:
@@ -64,7 +82,7 @@ def _starts(text: str, language: str) -> Iterator[Start]:
         first, last = token.map
         if token.type == "heading_open":
             yield offsets[first], HEADING, int(token.tag[1])
-        elif token.type in ("paragraph_open", "blockquote_open"):
+        elif token.type in ("paragraph_open", "quotation"):
             for top, bottom in pairwise([0, *_breaks(lines[first:last]), last - first]):
                 start, end = offsets[first + top], offsets[first + bottom]
                 yield start, SENTENCE, 0

@@ -143,6 +143,8 @@ def _json_lines(file: Path, name: str, options: ReadOptions) -> Iterator[Documen
 
 def _json(line: str, place: str) -> Record | str:
     remedy = 'Each line must be one object, such as {"text": "..."}; fix or remove this one.'
+    if line.lstrip().startswith("["):
+        remedy = "A JSON array is not JSON Lines: write one object a line, as `jq -c '.[]'` does."
     try:
         value = json.loads(line, strict=False)
     except json.JSONDecodeError as error:

@@ -1,0 +1,56 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from ladida.cli import run
+
+
+@pytest.fixture
+def folder(tmp_path):
+    records = [{"text": "# Cause\nDust. Heat.", "label": "fire\x1b[2J"}] * 2 + [{"text": "Wet."}, {"text": ""}]
+    (tmp_path / "reports.jsonl").write_text("\n".join(map(json.dumps, records)))
+    (tmp_path / "scan.pdf").touch()
+    return tmp_path
+
+
+def test_summary(folder, capsys):
+    assert run(["inspect", str(folder)]) == 0
+    report = capsys.readouterr().out
+    assert "4 read, 2 distinct, 1 duplicate, 1 empty" in report
+    for expected in ("2  fire", "2  Cause", "reports.jsonl:1, reports.jsonl:2", "scan.pdf"):
+        assert expected in report
+    assert "\x1b" not in report
+
+
+def test_jsonl_has_every_document_and_nothing_else(folder, capsys):
+    assert run(["inspect", str(folder), "--jsonl"]) == 0
+    out, err = capsys.readouterr()
+    lines = [json.loads(line) for line in out.splitlines()]
+    assert [line["text"] for line in lines] == ["# Cause\nDust. Heat."] * 2 + ["Wet.", ""]
+    assert lines[0]["units"][:2] == [{"kind": "heading", "text": "# Cause"}, {"kind": "sentence", "text": "Dust."}]
+    assert (lines[2]["id"], lines[2]["label"]) == ("reports.jsonl:3", None)
+    assert "scan.pdf" in err
+
+
+def test_one_long_document_suggests_splitting(tmp_path, capsys):
+    (tmp_path / "all.txt").write_text("It rained.\n" * 100)
+    assert run(["inspect", str(tmp_path)]) == 0
+    assert "--split" in capsys.readouterr().out
+
+
+def test_wrong_input_is_one_line_and_status_2(tmp_path, capsys):
+    assert run(["inspect", str(tmp_path / "missing")]) == 2
+    out, err = capsys.readouterr()
+    assert not out and len(err.splitlines()) == 1
+
+
+def test_help_and_inspect_import_no_heavy_library(folder):
+    script = (
+        "import sys; from ladida.cli import run\n"
+        "assert run(['--help']) == 0 and run(['inspect', sys.argv[1]]) == 0\n"
+        "assert not {'torch', 'sklearn', 'transformers'} & set(sys.modules)"
+    )
+    result = subprocess.run([sys.executable, "-c", script, str(folder)], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

@@ -1,0 +1,104 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ladida.documents import sentences
+from ladida.documents.markdown import parse
+
+PIECES = [
+    *["\n", "\n\n", "\r", "\r\n", " ", "    ", "\t", "\0", "\x0b", "\x1c", "\x85", "\xa0", "\u2028", "\u3000"],
+    *["\ufeff", "\ud800", "#", "## ", "===", "---", "```", "~~~", "> ", "- ", "1. ", "|", "a|b\n-|-\n", "<div>"],
+    *["It broke.", "it", "Key: ", "e.g.", "?", "...", '"', "'", "(", ")", "[1]", "\\", "停止了。", "é", "İ", "😀"],
+]
+texts = st.one_of(st.text(), st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
+
+
+def split(text, **options):
+    return [unit.text for unit in parse(text, **options).units]
+
+
+@settings(derandomize=True, database=None, max_examples=600, deadline=None)
+@given(texts, st.sampled_from(["en", "de", "zh", "ar", "xx"]))
+def test_units_rejoin_to_the_source_and_hold_no_outer_space(text, language):
+    document = parse(text, language=language)
+    assert str(document) == text
+    assert not document.lead.strip()
+    for unit in document.units:
+        assert unit.text and unit.text == unit.text.strip()
+        assert not unit.after.strip()
+        assert (unit.kind == "heading") == (1 <= unit.depth <= 6)
+        assert "\n" not in unit.content
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "It broke. ¦See Fig. ??",
+        "Ruiz et al. use tools, e.g. saws. ¦They work.",
+        "The pump\nfailed. ¦It restarted.",
+        "The pump\r\nfailed. ¦It restarted.",
+        "We drove all the way to\nLisbon. ¦It rained.",
+        "It failed for two\nreasons: heat and dust.",
+        "HPI: cough\n¦BP: 120/80",
+        "host: db1\n¦port: 5432",
+        "**Owner:** Ana\n¦**Due date:** Friday",
+        "Severity: high\n¦The pump failed.",
+        "Summary: the pump in the second hall\nfailed twice.\n¦Owner: Ana",
+        "Night shift\n¦The pump in the second hall failed twice before dawn.",
+        "Roses are red  \n¦Violets are blue",
+        "we fit @xmath3 . ¦it converges .",
+        "停止了。¦恢复了。",
+        "They called me. ¦I said no. ¦Nobody minded.",
+        "Wow! she said. ¦We left.",
+        "*It was late.* ¦We left.",
+        "It is old.[1] ¦It still works.",
+        "Call main.Run first. ¦Then wait.",
+        "No stop here\n\n¦nor here",
+        "Steps:\n¦- open it\n¦- shut it\n\n¦Done.",
+        "Steps:\n¦• open it\n¦• shut it",
+        "| a | b |\n¦|---|---|\n¦| One. Two. | 2 |",
+        "She wrote:\n¦> The pump\n> failed. ¦It restarted.",
+    ],
+)
+def test_units_start_where_a_reader_would_say(marked):
+    assert split(marked.replace("¦", "")) == [piece.strip() for piece in marked.split("¦")]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_headings_of_both_styles(newline):
+    document = parse("Pumps\n=====\nHi.\n\n### Why. And how ##\nDust.\n\nFix\n---\n".replace("\n", newline))
+    assert document.headings == ("Pumps", "Why. And how", "Fix")
+    assert [unit.depth for unit in document.units] == [1, 0, 3, 0, 2]
+
+
+@pytest.mark.parametrize(
+    "block", ["~~~sh\n# restart\n~~~", "```\n# unclosed", "    # code", "> # quoted", "> a\n---", "- # item", "#tag"]
+)
+def test_only_top_level_headings_count(block):
+    assert parse("# Fix\n" + block).headings == ("Fix",)
+
+
+def test_blank_text_has_no_units():
+    assert split("") == split(" \r\n\u3000") == []
+
+
+def test_language_chooses_the_abbreviations():
+    assert len(split("Wir kaufen Äpfel bzw. Birnen. Das reicht.", language="de-AT")) == 2
+
+
+def test_windows_neither_add_nor_lose_boundaries(monkeypatch):
+    import sentencex
+
+    seen, real = [], sentencex.get_sentence_boundaries
+    monkeypatch.setattr(sentencex, "get_sentence_boundaries", lambda code, t: seen.append(len(t)) or real(code, t))
+    written = [f"Dr. Ruiz saw {'many, e.g. big, ' * (n * n % 23)}pumps." for n in range(300)]
+    written[150] = "It went " + "on and " * 2000 + "on."
+    text = " ".join(written)
+    assert split(text) == written
+    assert max(seen) <= sentences.WINDOW
+    assert sum(seen) < 2 * len(text)
+
+
+@pytest.mark.parametrize("piece", ["> ```\nb\n", ">", "- ", "[", "Ports...[801 802 803 804 805 806 807 808 809 810]"])
+def test_repetitive_input_is_read(piece):
+    assert str(parse(piece * 1000)) == piece * 1000
