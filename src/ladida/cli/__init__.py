@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from ladida.cli import console
+from ladida.cli.evaluate import evaluate
 from ladida.cli.inspect import inspect
 from ladida.cli.rate import rate
 from ladida.errors import LadidaError
@@ -25,6 +26,7 @@ def _commands() -> None:
 
 
 app.command()(inspect)
+app.command()(evaluate)
 
 
 app.add_typer(rate, name="rate")

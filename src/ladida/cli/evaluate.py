@@ -1,0 +1,103 @@
+"""`ladida evaluate`: scores sets of documents from any system beside held-out text by people."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ladida.cli import console
+from ladida.cli.options import LabelField, Language, PromptField, Split, TextField
+from ladida.documents.readers import ReadOptions, read
+from ladida.documents.units import Document
+
+
+def _option(flag: str, metavar: str, help: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help, show_default=False)
+
+
+def evaluate(
+    sets: Annotated[list[Path], typer.Argument(metavar="SET...", help="Files or folders to score, each as one set.")],
+    reference: Annotated[Path, _option("--reference", "PATH", "Held-out documents by people.")],
+    train: Annotated[Path | None, _option("--train", "PATH", "The training documents, for mem.")] = None,
+    human: Annotated[
+        Path | None, _option("--human", "PATH", "A second held-out set for the people row. Else half the reference.")
+    ] = None,
+    metrics: Annotated[
+        str,
+        _option(
+            "--metrics",
+            "A,B",
+            "Names of metrics, quick (the default) or all. The slow ones are judge_ppl, prompt_relevance, mauve, "
+            "mauve_c2, topic_hold and frechet.",
+        ),
+    ] = "quick",
+    as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
+    feature_model: Annotated[
+        str | None, _option("--feature-model", "NAME", "The causal model for MAUVE. The default is gpt2-large.")
+    ] = None,
+    judge_model: Annotated[
+        str | None, _option("--judge-model", "NAME", "For judge_ppl and prompt_relevance. The default is gpt2.")
+    ] = None,
+    encoder: Annotated[
+        str | None, _option("--encoder", "NAME", "For topic_hold and frechet. The default is all-mpnet-base-v2.")
+    ] = None,
+    chunk: Annotated[
+        int | None, _option("--chunk", "N", "Tokens in a chunk, for MAUVE and judge_ppl. The default is 512.")
+    ] = None,
+    max_documents: Annotated[
+        int | None, _option("--max-documents", "N", "The most documents of each set that slow metrics read.")
+    ] = None,
+    seed: Annotated[int, _option("--seed", "N", "Chooses the halves, the samples and the resamples.")] = 0,
+    device: Annotated[str, _option("--device", "NAME", "auto, cpu, cuda or mps, for slow metrics.")] = "auto",
+    text_field: TextField = None,
+    label_field: LabelField = None,
+    prompt_field: PromptField = None,
+    split: Split = None,
+    language: Language = None,
+) -> None:
+    """Score documents against a reference, beside what people score."""
+    from ladida.evaluation import table as tables  # brings in numpy
+    from ladida.evaluation.metrics import PEOPLE, Settings, resolve
+
+    names = resolve(metrics)
+    given: dict[str, Any] = {"feature_model": feature_model, "judge_model": judge_model, "encoder": encoder}
+    given |= {"chunk": chunk, "max_documents": max_documents, "device": device}
+    settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    options = ReadOptions(text_field, label_field, prompt_field, split, language)
+
+    def documents(path: Path) -> list[Document]:
+        corpus = read(path, options)
+        for place, reason in corpus.skipped:
+            console.say(f"skipped {place}: {reason}")
+        return corpus.documents
+
+    with console.Progress() as progress:
+        table = tables.evaluate(
+            {name: documents(path) for name, path in row_names(sets, taken=[PEOPLE]).items()},
+            documents(reference),
+            train=documents(train) if train else None,
+            second=documents(human) if human else None,
+            metrics=names,
+            settings=settings,
+            seed=seed,
+            report=progress,
+        )
+    if as_json:
+        typer.echo(json.dumps(table.to_json(), indent=2))
+    else:
+        for line in table.render(shutil.get_terminal_size((120, 24)).columns).split("\n"):
+            typer.echo(console.printable(line))
+
+
+def row_names(paths: Sequence[Path], taken: Sequence[str]) -> dict[str, Path]:
+    """Each set under its stem, or under its path where the stem would be ambiguous."""
+    distinct = list(dict.fromkeys(paths))
+    stems = [path.absolute().name if path.is_dir() else path.stem for path in distinct]
+    names = {}
+    for stem, path in zip(stems, distinct, strict=True):
+        name = stem if [*stems, *taken].count(stem) == 1 else path.as_posix()
+        names[f"./{name}" if name in taken else name] = path
+    return names

@@ -1,0 +1,1 @@
+"""Scoring text from any system against text by people. Each metric can be imported alone."""
