@@ -41,8 +41,8 @@ def ordinary_words(reference: Sequence[Document]) -> set[str]:
             for word in word_pattern().findall(sentence)[1:]:
                 votes[_bare(word).casefold()] += 1 if word[0].islower() else -1
     ordinary = {word for word, vote in votes.items() if vote > 0}
-    if not any(opening_name(document, ordinary) for document in reference):
-        raise Undefined("no reference document opens with a capitalised name")
+    if sum(bool(opening_name(document, ordinary)) for document in reference) <= len(reference) / 10:
+        raise Undefined("few reference documents open with a capitalised name")
     return ordinary
 
 

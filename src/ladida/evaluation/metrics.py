@@ -165,7 +165,7 @@ class Scorer:
 
     def over_words(self, row: str, measure: Callable[..., float], sizes: np.ndarray) -> Score:
         rng = self.rng(row)
-        return halves_score(measure(), lambda: measure(variety.half_of_words(sizes, rng)), len(sizes), relative=True)
+        return halves_score(measure(), lambda: measure(variety.half_of_words(sizes, rng)), len(sizes), counts=True)
 
     def div(self, row: str) -> Score:
         pool = variety.Pool(self.pool(row))

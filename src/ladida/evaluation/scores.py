@@ -10,6 +10,7 @@ from ladida.errors import LadidaError
 
 REPLICATES = 1000
 HALVES = 100  # each recomputes a whole metric
+WIDENING = 1.3  # counts of distinct n-grams varied up to this much more between real samples than between halves
 
 
 class Undefined(LadidaError):
@@ -94,12 +95,12 @@ def gap_score(
 
 
 def halves_score(
-    value: float, on_half: Callable[[], float], n: int, *, relative: bool = False, ceiling: float = np.inf
+    value: float, on_half: Callable[[], float], n: int, *, counts: bool = False, ceiling: float = np.inf
 ) -> Score:
     """For metrics that duplicates would bias. `on_half` scores a fresh half of the documents, none drawn twice.
 
     Such halves vary about as much as whole new samples would. Their level differs, so they are centred on `value`:
-    by scaling if `relative`, else by shifting.
+    by scaling for metrics made of n-gram `counts`, else by shifting.
     """
     found = []
     for _ in range(HALVES if n > 1 else 0):
@@ -110,7 +111,7 @@ def halves_score(
     if len(found) < HALVES // 2:
         return Score(float(value), n=n)
     halves = np.array(found)
-    centred = halves * value / halves.mean() if relative else halves - halves.mean() + value
+    centred = value * (halves / halves.mean()) ** WIDENING if counts else halves - halves.mean() + value
     return score(value, centred, n, ceiling=ceiling)
 
 
