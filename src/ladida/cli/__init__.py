@@ -1,5 +1,6 @@
 """The command line. Commands import heavy libraries only when they run, so that `--help` is instant."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -7,9 +8,12 @@ from collections.abc import Sequence
 import typer
 
 from ladida.cli import console
+from ladida.cli.cache import cache
 from ladida.cli.evaluate import evaluate
+from ladida.cli.generate import generate
 from ladida.cli.inspect import inspect
 from ladida.cli.rate import rate
+from ladida.cli.train import train
 from ladida.errors import LadidaError
 
 app = typer.Typer(
@@ -20,15 +24,8 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _commands() -> None:
-    pass
-
-
-app.command()(inspect)
-app.command()(evaluate)
-
-
+for command in (inspect, train, generate, evaluate, cache):
+    app.command()(command)
 app.add_typer(rate, name="rate")
 
 
@@ -46,6 +43,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()

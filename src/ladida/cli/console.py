@@ -50,3 +50,9 @@ class Progress:
 
     def __exit__(self, *exception: object) -> None:
         self.clear()
+
+
+def show(text: str) -> None:
+    """A document on standard output. Only a terminal is spared its control characters."""
+    sys.stdout.write("\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text)
+    sys.stdout.flush()

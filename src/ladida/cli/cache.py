@@ -1,0 +1,15 @@
+"""`ladida cache`."""
+
+from typing import Annotated
+
+import typer
+
+
+def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete what it holds.")] = False) -> None:
+    """Show or clear the cache of embeddings."""
+    from ladida.files import cache_folder
+    from ladida.latents import cache as vectors
+
+    if clear:
+        vectors.clear()
+    typer.echo(f"{cache_folder(vectors.FOLDER)}: {vectors.size() / 1e6:.1f} MB")

@@ -1,0 +1,56 @@
+"""`ladida generate`."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+
+from ladida.cli import console
+from ladida.cli.options import Device, Set, assignments
+from ladida.documents import output
+from ladida.documents.units import Document
+from ladida.progress import Event
+from ladida.settings import Settings
+
+
+def generate(
+    model: Annotated[str | None, typer.Argument(help="A model's folder or hub id. [default: the starter]")] = None,
+    n: Annotated[int, typer.Option("-n", min=1, help="How many documents.")] = 1,
+    seed: Annotated[int | None, typer.Option(min=0, max=2**63, help="[default: a new one, which is shown]")] = None,
+    out: Annotated[str | None, typer.Option(metavar="FILE.jsonl|FOLDER/", help="[default: standard output]")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file at --out.")] = False,
+    temperature: Annotated[float | None, typer.Option(help="Lower is more fluent and less varied.")] = None,
+    top_p: Annotated[float | None, typer.Option(help="Sample among the likeliest tokens of this mass.")] = None,
+    changes: Set = None,
+    device: Device = "auto",
+) -> None:
+    """Plan and write new documents."""
+    flags = {name: value for name, value in (("temperature", temperature), ("top_p", top_p)) if value is not None}
+    settings = {**assignments(changes), **flags}
+    Settings().updated(settings)  # a typo need not wait for torch
+    path = None if out is None else output.check_destination(out, overwrite)
+
+    from ladida.model import Ladida
+
+    loaded = Ladida.load(model, device=device, settings=settings)
+    if seed is None:
+        seed = secrets.randbelow(10**6)
+        console.say(f"Seed {seed}. Generated documents are invented, not facts.")
+    with console.Progress() as progress:
+
+        def documents() -> Iterator[Document]:
+            began = time.monotonic()
+            for done, document in enumerate(loaded.stream(n, seed=seed), 1):
+                yield document
+                left = (time.monotonic() - began) * (n / done - 1) if done >= 16 else None
+                if 16 <= done < n:
+                    progress(Event("progress", f"{done:,} of {n:,} documents", "writing", done / n, left))
+
+        if path is not None:
+            output.write(documents(), path)
+            return
+        for at, document in enumerate(documents()):
+            progress.clear()
+            console.show("\n---\n\n" * bool(at) + str(document))

@@ -1,0 +1,72 @@
+"""`ladida train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ladida import folder
+from ladida.cli import console
+from ladida.cli.options import Device, LabelField, Language, PromptField, Set, Split, TextField, assignments
+from ladida.settings import Settings, read_settings
+
+
+def train(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders of example documents.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to save the model in.")],
+    minutes: Annotated[float | None, typer.Option(help="The whole run, downloads aside. [default: 20]")] = None,
+    steps: Annotated[int | None, typer.Option(help="Steps for each stage instead, repeatable to the bit.")] = None,
+    valid: Annotated[Path | None, typer.Option(help="Validation documents, instead of holding some out.")] = None,
+    preset: Annotated[str | None, typer.Option(help="default, or flat for the same writer with no plan.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A TOML or JSON file of settings.")] = None,
+    changes: Set = None,
+    init: Annotated[str | None, typer.Option(metavar="MODEL", help="Start from this model.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with an interrupted run.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model at --out when done.")] = False,
+    seed: Annotated[int | None, typer.Option(help="[default: 0]")] = None,
+    device: Device = "auto",
+    text_field: TextField = None,
+    label_field: LabelField = None,
+    prompt_field: PromptField = None,
+    split: Split = None,
+    language: Language = None,
+) -> None:
+    """Learn a kind of document from examples."""
+    settings = {**(read_settings(config) if config else {}), **assignments(changes)}
+    Settings().updated({**settings, "preset": preset} if preset else settings)  # a typo need not wait for torch
+    folder.check_destination(out, overwrite)
+    checkpoint = Path(f"{out.resolve()}.checkpoint")
+
+    from ladida.model import Ladida
+
+    try:
+        with console.Progress() as progress:
+            model = Ladida.train(
+                paths,
+                minutes,
+                steps=steps,
+                valid=valid,
+                preset=preset,
+                settings=settings,
+                init=init,
+                checkpoint=checkpoint,
+                resume=resume,
+                seed=seed,
+                device=device,
+                progress=progress,
+                text_field=text_field,
+                label_field=label_field,
+                prompt_field=prompt_field,
+                split=split,
+                language=language,
+            )
+        model.save(out, overwrite=overwrite)
+    except KeyboardInterrupt:
+        if checkpoint.exists():
+            console.say(f"Interrupted. The work so far is in {checkpoint}: run the same command with --resume.")
+        raise
+    checkpoint.unlink()
+    for name, value in model.figures.items():
+        console.say(f"Held-out {name}: {value:.1f}")
+    console.say(f"Saved the model in {out}. A sample, which is invented:")
+    console.show(str(model.generate(seed=0)[0]))

@@ -1,0 +1,1 @@
+"""Planners: layouts, the Gaussian prior, the diffusion maths and its network."""

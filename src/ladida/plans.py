@@ -1,0 +1,82 @@
+"""What a planner hands to a writer."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ladida.documents.units import HEADING, SENTENCE, Document, Unit
+
+KINDS = (SENTENCE, HEADING)  # saved models index these two tuples, so they may only grow
+SEPARATORS = ("", " ", "\n", "\n\n")
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """The place of one unit. With `text` it is fixed; without, the writer fills it."""
+
+    kind: str
+    depth: int
+    separator: str
+    text: str | None = None
+
+    def unit(self, content: str) -> Unit:
+        marks = "#" * self.depth + " " if self.kind == HEADING else ""
+        return Unit(self.kind, (marks + content).strip(), self.separator, self.depth)
+
+
+Layout = tuple[Slot, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One document before its words. `vectors` [U, W] and `lengths` [U], in tokens, have a row for each slot."""
+
+    kind: Literal["vectors", "text", "none"]
+    layout: Layout
+    vectors: np.ndarray
+    lengths: np.ndarray
+    space: str = ""  # the fingerprint of the latent space
+    prompt: str | None = None
+    label: str | None = None
+    seed: int | None = None  # with `index`, what it was drawn from, and what writing draws from by default
+    index: int = 0
+
+
+def separator(unit: Unit) -> str:
+    """The plain form of the white space after a unit."""
+    breaks = unit.after.count("\n") or unit.after.count("\r")
+    return "\n" * min(breaks, 2) or " " * bool(unit.after)
+
+
+def layout_of(document: Document, symbols: Container[str]) -> Layout:
+    """A document's shape. Only headings among `symbols` keep their text."""
+    return tuple(
+        Slot(u.kind, u.depth, separator(u), u.content if u.kind == HEADING and u.content in symbols else None)
+        for u in document.units
+    )
+
+
+def open_slots(layout: Layout) -> list[int]:
+    return [at for at, slot in enumerate(layout) if slot.text is None]
+
+
+def sections(layout: Sequence[Slot]) -> list[range]:
+    """Each run of headings with the units that follow it."""
+    heads = [slot.kind == HEADING for slot in layout]
+    starts = [at for at, head in enumerate(heads) if at == 0 or (head and not heads[at - 1])]
+    return [range(start, stop) for start, stop in zip(starts, [*starts[1:], len(layout)], strict=False)]
+
+
+def traits(layout: Layout) -> np.ndarray:
+    """[U, 4]: is it a heading, how deep, and does it open and close a paragraph."""
+    closes = ["\n" in slot.separator for slot in layout[:-1]] + [True]
+    rows = [(s.kind == HEADING, s.depth / 3, closes[at - 1], closes[at]) for at, s in enumerate(layout)]
+    return np.array(rows, np.float32).reshape(-1, 4)
+
+
+def waves(x: np.ndarray, count: int) -> np.ndarray:
+    """[..., 2 * count] smooth features of a count, fine for small values and coarse for large ones."""
+    angles = np.log1p(x)[..., None] * np.geomspace(0.3, 5, count)
+    return np.concatenate([np.sin(angles), np.cos(angles)], -1).astype(np.float32)

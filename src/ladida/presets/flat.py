@@ -1,0 +1,56 @@
+"""The `flat` preset: the default's backbone and adapters with no plan."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladida.documents.units import Document
+from ladida.plans import Plan
+from ladida.presets.preset import Preset, excerpts, perplexity
+from ladida.training.loop import Stage
+from ladida.training.run import Run
+from ladida.training.split import Split
+from ladida.writers import examples, flat
+from ladida.writers.adapters import Adapters
+from ladida.writers.sampling import Sampling
+
+READING_ENDS = 0.1
+
+
+class Flat(Preset):
+    needs = ("backbone",)
+    sizes: Tensor  # a usual and the longest training document, in tokens
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.writer = Adapters(self.backbone, 0, flat.SCALARS, self.settings.adapter_rank, self.backbone.stop)
+        self.register_buffer("sizes", torch.zeros(2, dtype=torch.int64))
+
+    def stages(self, split: Split, run: Run) -> Iterator[Stage]:
+        train = run.sample(
+            "reading", split.train, READING_ENDS, lambda ds: [flat.tokenize(self.backbone, d) for d in ds]
+        )
+        self.writer.lexicon.count([unit for units in train for unit in units])
+        sizes = [sum(map(len, units)) for units in train]
+        self.sizes = torch.tensor([int(np.quantile(sizes, 0.9)), max(sizes)])
+        seen = [source for units in train for source in flat.sources(self.writer, units)]
+        valid = [source for d in split.valid for source in flat.sources(self.writer, flat.tokenize(self.backbone, d))]
+        if not self.trained:
+            examples.calibrate(self.writer, seen)
+        yield examples.stage(self.writer, seen, valid, self.settings, run.seed)
+
+    def plan(self, seed: int, indices: Sequence[int]) -> list[Plan]:
+        return [Plan("none", (), np.zeros((0, 0)), np.zeros(0), seed=seed, index=index) for index in indices]
+
+    def encode(self, documents: Sequence[Document]) -> list[Plan]:
+        return [Plan("none", (), np.zeros((0, 0)), np.zeros(0)) for _ in documents]
+
+    def write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
+        self.refuse_foreign(plans, "")
+        return flat.write(self.writer, plans, sampling, self.settings.memory_mb, *self.sizes.tolist())
+
+    def figures(self, valid: Sequence[Document]) -> dict[str, float]:
+        return {"perplexity": perplexity([flat.score(self.writer, document) for document in excerpts(valid)])}

@@ -1,0 +1,20 @@
+"""Every random choice comes from a generator named by a seed, a purpose and a position. Nothing is global."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+
+def generator(seed: int, purpose: str, *position: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), *position)))
+
+
+@contextmanager
+def initialising(seed: int) -> Iterator[None]:
+    """Seeds the weights of the networks built inside, and leaves the caller's torch generator as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

@@ -1,0 +1,134 @@
+"""One training run: its budget, its clock, and the checkpoint from which it can go on."""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import filelock
+import safetensors
+from safetensors.torch import save
+from torch import Tensor
+
+from ladida.documents.units import Document
+from ladida.errors import LadidaError, cause
+from ladida.files import replacing
+from ladida.progress import Event, Report
+from ladida.training.split import FEWEST
+
+FORMAT = 1
+CHUNK_UNITS = 512
+
+T = TypeVar("T")
+
+
+@dataclass
+class Run:
+    """`record` and `tensors` are all that a checkpoint holds. Either `minutes` or `steps` sets the budget."""
+
+    record: dict[str, Any]
+    report: Report
+    path: Path | None = None
+    tensors: dict[str, Tensor] = field(default_factory=dict)
+    origin: float = field(default_factory=time.monotonic)
+
+    @property
+    def seed(self) -> int:
+        return self.record["seed"]
+
+    @property
+    def steps(self) -> int | None:
+        return self.record["steps"]
+
+    @property
+    def spent(self) -> float:
+        """Seconds, those before a resume included."""
+        return time.monotonic() - self.origin
+
+    def deadline(self, share: float) -> float:
+        """When `share` of the budget will be spent. Never, if steps set the budget."""
+        return float("inf") if self.steps else share * 60 * self.record["minutes"]
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stops the clock, for downloads."""
+        start = time.monotonic()
+        yield
+        self.origin += time.monotonic() - start
+
+    def note(self, message: str) -> None:
+        """Tells the user, and keeps it for the model card."""
+        if message not in self.record["notes"]:
+            self.record["notes"].append(message)
+        self.report(Event("note", message))
+
+    def progress(self, stage: str, done: float, message: str, stage_seconds_left: float | None = None) -> None:
+        left = stage_seconds_left if self.steps else self.deadline(1) - self.spent
+        self.report(Event("progress", message, stage, min(done, 1), left))
+
+    def sample(
+        self, stage: str, documents: Sequence[Document], until: float, prepare: Callable[[Sequence[Document]], list[T]]
+    ) -> list[T]:
+        """Prepares as many documents as there is time for, or on a resume as many as before."""
+        wanted, began = self.record.get("sampled", len(documents)), self.spent
+        prepared: list[T] = []
+        while len(prepared) < wanted:
+            late = self.spent >= self.deadline(until)
+            if late and "sampled" not in self.record and len(prepared) >= FEWEST:
+                break
+            stop, units = len(prepared), 0
+            while stop < wanted and units < CHUNK_UNITS:
+                stop, units = stop + 1, units + len(documents[stop].units)
+            prepared += prepare(documents[len(prepared) : stop])
+            done = max(len(prepared) / wanted, (self.spent - began) / max(self.deadline(until) - began, 1e-9))
+            self.progress(stage, done, f"{len(prepared):,} of {wanted:,} documents")
+            if "sampled" not in self.record:
+                self.save()
+        if len(prepared) < len(documents):
+            self.note(f"The budget allows {stage} a random {len(prepared):,} of the {len(documents):,} documents.")
+        self.record["sampled"] = len(prepared)
+        return prepared
+
+    def save(self) -> None:
+        self.record["seconds"] = self.spent
+        if self.path is not None:
+            tensors = {name: tensor.cpu().contiguous() for name, tensor in self.tensors.items()}
+            with replacing(self.path) as scratch:
+                scratch.write_bytes(save(tensors, {"record": json.dumps({"format": FORMAT, **self.record})}))
+
+
+def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    if not path.exists():
+        raise LadidaError(f"{path}: there is no checkpoint to resume. Leave out --resume to start.")
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            record = json.loads((file.metadata() or {})["record"])
+            if record.pop("format") > FORMAT:
+                raise LadidaError(f"{path}: a newer Ladida wrote this checkpoint. Upgrade Ladida to resume it.")
+            names = file.keys()
+            return record, {name: file.get_tensor(name).clone() for name in names}
+    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
+        raise LadidaError(f"{path}: the checkpoint is damaged ({cause(error)}). Delete it and train again.") from error
+
+
+@contextmanager
+def exclusive(checkpoint: Path | None) -> Iterator[None]:
+    """Refuses a second run on one checkpoint. The system frees the lock when a process is killed."""
+    if checkpoint is None:
+        yield
+        return
+    lock = filelock.FileLock(checkpoint.with_name(checkpoint.name + ".lock"))
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise LadidaError(f"{checkpoint}: another run is using it. Wait for that one, or change --out.") from None
+    except OSError as error:
+        raise LadidaError(f"{checkpoint}: cannot write ({error.strerror}). Choose another --out.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+        Path(lock.lock_file).unlink(missing_ok=True)

@@ -1,0 +1,74 @@
+"""Dividing a corpus into training and validation documents."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ladida.documents import duplicates
+from ladida.documents.units import SENTENCE, Document
+from ladida.errors import LadidaError
+from ladida.randomness import generator
+
+FEWEST = 8  # distinct documents to train on
+VALID_SHARE = 0.05
+VALID_UNITS = 1200  # enough to choose a checkpoint; more would only cost time
+
+
+@dataclass(frozen=True)
+class Split:
+    """Both sides are shuffled, so that any beginning of them is a fair sample."""
+
+    train: list[Document]
+    groups: list[int]  # each training document's duplicate group
+    valid: list[Document]
+    held_out: list[int]  # where the validation documents stood in the input
+    left_out: int  # documents with no sentence, and duplicates of validation documents
+    read: int
+    words: int
+    digest: str
+
+
+def split(documents: Sequence[Document], valid: Sequence[Document] | None, seed: int) -> Split:
+    """Duplicates and near-duplicates never fall on both sides."""
+    everything = [*documents, *(valid or [])]
+    groups = duplicates.groups(everything)
+    shuffled = generator(seed, "split").permutation(len(everything)).tolist()
+    usable = [at for at in shuffled if any(unit.kind == SENTENCE for unit in everything[at].units)]
+    own = [at for at in usable if at < len(documents)]
+    candidates = list({groups[at]: at for at in usable if valid is None or at >= len(documents)}.values())
+    if valid is None:
+        candidates = candidates[: max(2, round(VALID_SHARE * len(candidates)))]
+    elif not candidates:
+        raise LadidaError("--valid: it holds no document with a sentence. Give other documents, or leave it out.")
+    held_out: list[int] = []
+    units = 0
+    for at in candidates:
+        if units < VALID_UNITS or len(held_out) < 2:
+            held_out.append(at)
+            units += len(everything[at].units)
+    barred = {groups[at] for at in (held_out if valid is None else candidates)}
+    train = [at for at in own if groups[at] not in barred]
+    if len({groups[at] for at in train}) < FEWEST:
+        raise LadidaError(_too_few(len(documents), len({groups[at] for at in own}), documents, valid is not None))
+    digest = hashlib.sha256(str(len(documents)).encode())
+    for document in everything:
+        digest.update(hashlib.sha256(str(document).encode(errors="surrogatepass")).digest())
+    left_out = len(documents) - len(train) - len(held_out) * (valid is None)
+    return Split(
+        [everything[at] for at in train],
+        [groups[at] for at in train],
+        [everything[at] for at in held_out],
+        held_out,
+        left_out,
+        len(documents),
+        sum(len(str(document).split()) for document in documents),
+        digest.hexdigest(),
+    )
+
+
+def _too_few(read: int, distinct: int, documents: Sequence[Document], own_valid: bool) -> str:
+    needed = f"{FEWEST} distinct ones that are not in --valid" if own_valid else f"{FEWEST + 2} distinct ones"
+    remedy = "Add more; a few hundred work well."
+    if 0 < read < FEWEST and (words := len(str(documents[0]).split())) > 200:
+        remedy = f"The first has {words:,} words: if a file holds many documents, pass --split line or --split blank."
+    return f"Too few documents: read {read}, {distinct} of them distinct. Training needs {needed}. {remedy}"

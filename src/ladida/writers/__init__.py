@@ -1,0 +1,1 @@
+"""Writers: a frozen causal model, its adapters, and batched decoding."""

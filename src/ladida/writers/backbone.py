@@ -1,0 +1,119 @@
+"""A frozen causal model of transformers, seen as tokens, embeddings, blocks and an output matrix."""
+
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ladida.errors import LadidaError, cause
+from ladida.pretrained import Pretrained, load_causal
+from ladida.writers import matrices
+from ladida.writers.cache import KeyValues
+
+Adapt = Callable[[int, Tensor], Tensor]  # changes the hidden states before block i; i = depth is after the last block
+
+
+def _unchanged(layer: int, hidden: Tensor) -> Tensor:
+    return hidden
+
+
+class Backbone:
+    def __init__(self, source: Pretrained, device: torch.device, dtype: torch.dtype, context: int) -> None:
+        self.source, self.device, self.dtype = source, device, torch.float32
+        model, self.tokenizer = load_causal(source)
+        self._adapt, self._busy = _unchanged, threading.Lock()
+        try:
+            self._take_apart(model.to(device), context)
+            self._verify(model)
+        except (AttributeError, IndexError, RuntimeError, StopIteration, TypeError, ValueError) as error:
+            raise LadidaError(
+                f"{source.name}: not an ordinary causal model with attention blocks and a linear head "
+                f"({cause(error)}). Choose another backbone."
+            ) from error
+        matrices.tune(self.blocks, dtype)
+        self.dtype = dtype
+        self.cache_bytes = self.cache_bytes * dtype.itemsize // 4
+
+    def _take_apart(self, model: Any, context: int) -> None:
+        config, tokenizer = model.config, self.tokenizer
+        self.body, self.embedding = model.base_model, model.get_input_embeddings()
+        lists = (module for module in self.body.modules() if isinstance(module, nn.ModuleList))
+        self.blocks = next(blocks for blocks in lists if len(blocks) == config.num_hidden_layers)
+        for layer, block in enumerate(self.blocks):
+            block.register_forward_pre_hook(partial(self._before, layer))
+        self.blocks[-1].register_forward_hook(self._after)
+        self.width: int = config.hidden_size
+        limits = (getattr(config, name, None) for name in ("max_position_embeddings", "sliding_window"))
+        self.context: int = min(context, *(limit or context for limit in limits))
+        self.longest_unit = self.context // 6
+        head = model.get_output_embeddings()
+        self.size: int = len(head.weight)
+        # A softmax ignores the rows' common part. Without it, GPT-2's logits lie near 0, not -100, and round less.
+        self.head: Tensor = head.weight - head.weight.mean(0)
+        self.head_bias: Tensor = self.head.new_zeros(self.size) if head.bias is None else head.bias.data
+        self.stop: int = int(tokenizer.eos_token_id)
+        self.start: int = self.stop if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        self.full_stop, self.newline = (tokens[-1] for tokens in self.tokenize(["a.", "a\n"]))
+        # transformers renamed this argument within the range of versions that we support.
+        self._cache_name = "cache" if "cache" in inspect.signature(self.body.forward).parameters else "past_key_values"
+
+    @torch.no_grad()
+    def _verify(self, model: Any) -> None:
+        """Decoding through our parts must give the model's own logits, up to a scale that some models apply."""
+        tokens = torch.tensor([[self.start, *self.tokenize([" It rained all day."])[0]]], device=self.device)
+        expected = model(tokens).logits[0, -1]
+        cache = KeyValues(len(self.blocks), tokens.shape[1])
+        self.run(self.embedding(tokens[:, :-1]), _unchanged, cache=cache)
+        found = self.head @ self.run(self.embedding(tokens[:, -1:]), _unchanged, cache=cache)[0, 0] + self.head_bias
+        expected, found = expected - expected.mean(), found - found.mean()
+        scale = found @ expected / (found @ found)
+        if not (scale * found - expected).norm() < 0.01 * expected.norm():
+            raise ValueError("its parts do not add up to its logits")
+        self.head *= scale
+        self.head_bias = self.head_bias * scale
+        self.cache_bytes = cache.bytes_per_token()
+
+    def _before(self, layer: int, block: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return self._adapt(layer, arguments[0]), *arguments[1:]
+
+    def _after(self, block: nn.Module, arguments: tuple[Any, ...], output: Any) -> Any:
+        if isinstance(output, tuple):
+            return self._adapt(len(self.blocks), output[0]), *output[1:]
+        return self._adapt(len(self.blocks), output)
+
+    def run(
+        self, embeddings: Tensor, adapt: Adapt, mask: Tensor | None = None, cache: KeyValues | None = None
+    ) -> Tensor:
+        """The states [B, T, D] that the head reads. `mask` [B, cached + T] is False on padding at the left."""
+        positions = None if mask is None else (mask.cumsum(1)[:, -embeddings.shape[1] :] - 1).clamp(min=0)
+        with self._busy, torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+            self._adapt = adapt
+            try:
+                return self.body(
+                    inputs_embeds=embeddings,
+                    attention_mask=mask,
+                    position_ids=positions,
+                    use_cache=cache is not None,
+                    **{self._cache_name: cache},
+                )[0].float()
+            finally:
+                self._adapt = _unchanged
+
+    def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        """A special token's name in a text stays text."""
+        if not texts:
+            return []
+        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        return self.tokenizer(list(texts), **options)["input_ids"]
+
+    def tokenize_units(self, texts: Sequence[str]) -> list[list[int]]:
+        """After a space, so that a name has the same tokens at the start of a unit as inside one."""
+        return self.tokenize([" " + text for text in texts])
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """Bytes that make no character are dropped."""
+        return self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False).replace("\ufffd", "")

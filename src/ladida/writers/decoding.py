@@ -1,0 +1,134 @@
+"""Decoding rows side by side under a memory budget. It sees tokens and cues, never text or plans."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ladida.writers.adapters import OPENING, Adapters, Opening
+from ladida.writers.cache import KeyValues
+from ladida.writers.sampling import OFFSETS, Sampling, choose
+
+MOST_ROWS = 256
+PREFILL_TOKENS = 2048  # read at once, which bounds the activations
+
+
+class Row(ABC):
+    """One stretch of text being written. `cues[i]` describes what follows `tokens[i]`."""
+
+    def __init__(self, tokens: list[int], cues: list[np.ndarray], rng: np.random.Generator) -> None:
+        self.tokens, self.cues, self.rng = tokens, cues, rng
+
+    @property
+    @abstractmethod
+    def expected(self) -> int:
+        """About how many more tokens it will take. 0 once it is done."""
+
+    @property
+    @abstractmethod
+    def may_end(self) -> bool:
+        """Whether END may come next."""
+
+    @abstractmethod
+    def push(self, token: int) -> None:
+        """Appends the sampled token, or one that the row must have instead, and its cue."""
+
+    def slide(self, context: int) -> None:
+        """Makes room by forgetting the middle: the opening and the latest tokens stay."""
+        head, tail = kept_opening(context), context // 2
+        self.tokens[head:-tail], self.cues[head:-tail] = [], []
+
+
+def kept_opening(context: int) -> int:
+    return min(OPENING, context // 8)
+
+
+@torch.inference_mode()
+def decode(network: Adapters, rows: Sequence[Row], sampling: Sampling, memory_mb: int) -> None:
+    """Runs every row to its end. A row that outlasts its batch's cache goes on in a later batch, unchanged."""
+    backbone = network.backbone
+    row_bytes = 6 * network.pruned_head.tokens.numel() * 4  # the sampler's scratch
+    while waiting := sorted((row for row in rows if row.expected), key=lambda row: row.expected):
+        batch: list[Row] = []
+        start = growth = capacity = 0
+        while waiting and len(batch) < MOST_ROWS:
+            if len(waiting[-1].tokens) >= backbone.context:
+                waiting[-1].slide(backbone.context)
+            start, growth = max(start, len(waiting[-1].tokens)), max(growth, waiting[-1].expected * 5 // 4 + 16)
+            needed = min(start + growth, backbone.context)
+            if batch and (len(batch) + 1) * (needed * backbone.cache_bytes + row_bytes) > memory_mb << 20:
+                break
+            batch.append(waiting.pop())
+            capacity = needed
+        Batch(network, batch, capacity).run(sampling)
+
+
+class Batch:
+    """Rows padded at the left, so that all write to the same column of the cache."""
+
+    def __init__(self, network: Adapters, rows: list[Row], capacity: int) -> None:
+        self.network, self.rows, self.capacity = network, rows, capacity
+        self.device = device = network.backbone.device
+        self.cache = KeyValues(len(network.backbone.blocks), capacity)
+        self.column = 0
+        self.padding = max(len(row.tokens) for row in rows) - torch.tensor([len(row.tokens) for row in rows])
+        self.padding = self.padding.to(device)
+        self.mask = torch.arange(capacity, device=device) >= self.padding[:, None]
+        # One spare column takes whatever is not part of a row's opening.
+        self.first = torch.full((len(rows), OPENING + 1), network.end, device=device)
+        self.keys = torch.zeros(len(rows), OPENING + 1, network.pointer.out_features // 2, device=device)
+
+    def run(self, sampling: Sampling) -> None:
+        width = max(len(row.tokens) for row in self.rows)
+        tokens = np.array([[row.tokens[0]] * (width - len(row.tokens)) + row.tokens for row in self.rows])
+        cues = np.array([[row.cues[0]] * (width - len(row.cues)) + row.cues for row in self.rows])
+        step = max(1, PREFILL_TOKENS // len(self.rows))
+        for at in range(0, width, step):
+            read = self._read(tokens[:, at : at + step], cues[:, at : at + step])
+        while True:
+            offsets = torch.tensor([row.rng.integers(OFFSETS) for row in self.rows], device=self.device)
+            chosen = self.network.pruned_head.tokens[choose(self._probabilities(*read), offsets, sampling)]
+            for row, token in zip(self.rows, chosen.tolist(), strict=True):
+                row.push(token)
+            self._drop_finished()
+            # A row slides at a length of its own, whatever its batch, because no row is longer than the cache.
+            if not self.rows or self.column + 1 >= self.capacity:
+                return
+            read = self._read(np.array([r.tokens[-1:] for r in self.rows]), np.array([r.cues[-1:] for r in self.rows]))
+
+    def _read(self, new_tokens: np.ndarray, cues: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+        tokens, count = torch.from_numpy(new_tokens).to(self.device), len(self.rows)
+        start, self.column = self.column, self.column + tokens.shape[1]
+        mask = self.mask[:count, : self.column]
+        states, queries, keys = self.network(tokens, torch.from_numpy(cues).to(self.device), mask, self.cache)
+        at = torch.arange(start, self.column, device=self.device) - self.padding[:count, None]
+        at = at.masked_fill((at < 0) | (at > OPENING), OPENING)
+        self.first[:count].scatter_(1, at, tokens)
+        self.keys[:count].scatter_(1, at[..., None].expand_as(keys), keys)
+        return states[:, -1], queries[:, -1:], tokens[:, -1:]
+
+    def _probabilities(self, states: Tensor, queries: Tensor, current: Tensor) -> Tensor:
+        network, head = self.network, self.network.pruned_head
+        first, keys = self.first[: len(states), :OPENING], self.keys[: len(states), :OPENING]
+        columns = head.column[first]
+        choice = network.point(queries, current, Opening(first, first.roll(1, 1), keys), columns[:, None] >= 0).exp()
+        probabilities = network.logits(states, head).softmax(1) * choice[:, 0, :1]
+        # Summed by a product, not by scatter_add, whose order on a GPU differs from run to run.
+        copied = (choice[:, :, 1:] * (first[:, :, None] == first[:, None])).sum(2)
+        columns = columns % len(head.tokens)
+        probabilities.scatter_(1, columns, probabilities.gather(1, columns) + copied * (columns < len(head.tokens) - 1))
+        probabilities += 1e-30  # leaves something to choose where END was certain
+        probabilities[:, -1] *= torch.tensor([row.may_end for row in self.rows], device=self.device)
+        return probabilities
+
+    def _drop_finished(self) -> None:
+        for at in reversed(range(len(self.rows))):
+            if not self.rows[at].expected:
+                last = self.rows.pop()
+                if at < len(self.rows):
+                    self.rows[at] = last
+                    self.cache.move(len(self.rows), at)
+                    for state in (self.padding, self.mask, self.first, self.keys):
+                        state[at] = state[len(self.rows)]

@@ -1,0 +1,96 @@
+"""The writer with no plan: the same adapters write Markdown from left to right, on a sliding window.
+
+Its cue is only how far it has come, in tokens and lines, which a window would otherwise hide.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ladida.documents.markdown import parse
+from ladida.documents.units import Document
+from ladida.plans import Plan, layout_of, waves
+from ladida.randomness import generator
+from ladida.writers import examples
+from ladida.writers.adapters import Adapters
+from ladida.writers.backbone import Backbone
+from ladida.writers.decoding import Row, decode, kept_opening
+from ladida.writers.examples import Example, Source
+from ladida.writers.sampling import Sampling
+
+SCALARS = 36
+
+
+def cues(progress: np.ndarray) -> np.ndarray:
+    """From [..., 3]: the tokens so far, the line breaks so far, and the tokens since the last break."""
+    return waves(progress, 6).reshape(*progress.shape[:-1], SCALARS)
+
+
+def tokenize(backbone: Backbone, document: Document) -> list[list[int]]:
+    """Each unit's tokens with the line breaks after it. Units begin with a space, as the default's do."""
+    layout = layout_of(document, ())
+    spaces = [" " * (at == 0 or bool(layout[at - 1].separator)) for at in range(len(layout))]
+    texts = [space + s.unit(u.content).text for space, s, u in zip(spaces, layout, document.units, strict=True)]
+    breaks = [slot.separator.count("\n") for slot in layout[:-1]] + [0]
+    return [t + [backbone.newline] * count for t, count in zip(backbone.tokenize(texts), breaks, strict=False)]
+
+
+def sources(network: Adapters, units: Sequence[Sequence[int]]) -> list[Source]:
+    """A document in windows. Each after the first reads the opening and a little of what went before."""
+    tokens = np.array([*(token for unit in units for token in unit), network.end])
+    at, broken = np.arange(len(tokens)), np.append(False, tokens[:-1] == network.backbone.newline)
+    progress = np.stack([at, broken.cumsum(), at - np.maximum.accumulate(at * broken)], 1)
+    context = network.backbone.context
+    head = kept_opening(context)
+
+    def example(shown: np.ndarray, read: int, rng: np.random.Generator | None) -> Example:
+        return Example(tokens[shown], cues(progress[shown]), read)
+
+    windows = [(at[:context], 0)]
+    for start in range(context, len(tokens), context - 3 * head):
+        windows.append((np.append(at[:head], at[start - 2 * head : start + context - 3 * head]), 3 * head))
+    return [Source(len(shown), partial(example, shown, read)) for shown, read in windows]
+
+
+class DocumentRow(Row):
+    def __init__(self, network: Adapters, rng: np.random.Generator, usual: int, longest: int) -> None:
+        super().__init__([network.backbone.start], [cues(np.zeros(3))], rng)
+        self.network, self.usual, self.limit = network, usual, longest * 3 // 2
+        self.written: list[int] = []
+        self.breaks = self.since = 0
+
+    @property
+    def expected(self) -> int:
+        return max(self.usual - len(self.written), self.usual // 2, 1) if len(self.written) < self.limit else 0
+
+    @property
+    def may_end(self) -> bool:
+        return bool(self.written)
+
+    def push(self, token: int) -> None:
+        if token == self.network.end:
+            self.limit = 0
+            return
+        broken = token == self.network.backbone.newline
+        self.breaks, self.since = self.breaks + broken, 0 if broken else self.since + 1
+        self.written.append(token)
+        self.tokens.append(token)
+        self.cues.append(cues(np.array([len(self.written), self.breaks, self.since])))
+
+
+def write(
+    network: Adapters, plans: Sequence[Plan], sampling: Sampling, memory_mb: int, usual: int, longest: int
+) -> list[Document]:
+    """A document that has not ended at one and a half times the `longest` in training is stopped there."""
+    rows = [DocumentRow(network, generator(plan.seed or 0, "text", plan.index), usual, longest) for plan in plans]
+    decode(network, rows, sampling, memory_mb)
+    texts = [network.backbone.decode(row.written) for row in rows]
+    return [parse("\n".join(line.strip() for line in text.strip().split("\n"))) for text in texts]
+
+
+def score(network: Adapters, document: Document) -> list[np.ndarray]:
+    """The negative log-likelihood of each unit's tokens. The last unit has the document's END too."""
+    units = tokenize(network.backbone, document)
+    scores = np.concatenate(examples.score(network, sources(network, units)))
+    return np.split(scores, np.cumsum([len(unit) for unit in units[:-1]], dtype=int))

@@ -1,0 +1,41 @@
+"""Frozen matrices, multiplied in the way that is fastest for the device and the batch."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+# The rows of a decoding step are few. For those, oneDNN on weights packed beforehand beats the default BLAS.
+PACKS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+FEW_ROWS = 256
+
+
+class Matrix(nn.Module):
+    """A linear layer whose `weight` [out, in] never changes."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__()
+        self.weight, self.bias = weight, bias
+        self.packed: Tensor | None = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.to(self.weight.dtype)
+        if not (PACKS and x.is_cpu and torch.is_inference_mode_enabled() and x.numel() <= FEW_ROWS * x.shape[-1]):
+            return F.linear(x, self.weight, self.bias)
+        if self.packed is None:
+            self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), 16)
+        return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
+
+
+def tune(blocks: nn.Module, dtype: torch.dtype) -> None:
+    """Swaps the blocks' linear layers for `Matrix` in `dtype`, and GPT-2's spelled-out GELU for the fused one."""
+    from transformers.activations import NewGELUActivation
+    from transformers.pytorch_utils import Conv1D
+
+    for parent in list(blocks.modules()):
+        for name, child in list(parent.named_children()):
+            if type(child) in (nn.Linear, Conv1D):
+                weight, bias = (child.get_parameter("weight").data, getattr(child.bias, "data", None))
+                weight = weight.T if type(child) is Conv1D else weight
+                setattr(parent, name, Matrix(weight.to(dtype), None if bias is None else bias.to(dtype)))
+            elif type(child) is NewGELUActivation:
+                setattr(parent, name, nn.GELU(approximate="tanh"))
