@@ -12,6 +12,7 @@ from ladida.cli import console
 from ladida.cli.options import LabelField, Language, PromptField, Split, TextField
 from ladida.documents.readers import ReadOptions, read
 from ladida.documents.units import Document
+from ladida.errors import LadidaError
 
 
 def _option(flag: str, metavar: str, help: str) -> Any:
@@ -19,8 +20,13 @@ def _option(flag: str, metavar: str, help: str) -> Any:
 
 
 def evaluate(
-    sets: Annotated[list[Path], typer.Argument(metavar="SET...", help="Files or folders to score, each as one set.")],
     reference: Annotated[Path, _option("--reference", "PATH", "Held-out documents by people.")],
+    sets: Annotated[
+        list[Path] | None, typer.Argument(metavar="SET...", help="Files or folders to score, each as one set.")
+    ] = None,
+    model: Annotated[
+        str | None, _option("--model", "MODEL", "Also write and score this model's controls, and name its weak stage.")
+    ] = None,
     train: Annotated[Path | None, _option("--train", "PATH", "The training documents, for mem.")] = None,
     human: Annotated[
         Path | None, _option("--human", "PATH", "A second held-out set for the people row. Else half the reference.")
@@ -48,10 +54,11 @@ def evaluate(
         int | None, _option("--chunk", "N", "Tokens in a chunk, for MAUVE and judge_ppl. The default is 512.")
     ] = None,
     max_documents: Annotated[
-        int | None, _option("--max-documents", "N", "The most documents of each set that slow metrics read.")
+        int | None,
+        _option("--max-documents", "N", "The most documents of each set that slow metrics read or --model writes."),
     ] = None,
-    seed: Annotated[int, _option("--seed", "N", "Chooses the halves, the samples and the resamples.")] = 0,
-    device: Annotated[str, _option("--device", "NAME", "auto, cpu, cuda or mps, for slow metrics.")] = "auto",
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the halves, samples and resamples.")] = 0,
+    device: Annotated[str, _option("--device", "NAME", "auto, cpu, cuda or mps, for the models.")] = "auto",
     text_field: TextField = None,
     label_field: LabelField = None,
     prompt_field: PromptField = None,
@@ -61,7 +68,10 @@ def evaluate(
     """Score documents against a reference, beside what people score."""
     from ladida.evaluation import table as tables  # brings in numpy
     from ladida.evaluation.metrics import PEOPLE, Settings, resolve
+    from ladida.evaluation.verdict import CONTROLS
 
+    if not sets and model is None:
+        raise LadidaError("There is nothing to score. Give a SET of documents, or --model.")
     names = resolve(metrics)
     given: dict[str, Any] = {"feature_model": feature_model, "judge_model": judge_model, "encoder": encoder}
     given |= {"chunk": chunk, "max_documents": max_documents, "device": device}
@@ -74,17 +84,22 @@ def evaluate(
             console.say(f"skipped {place}: {reason}")
         return corpus.documents
 
+    rows = {name: documents(path) for name, path in row_names(sets or [], taken=[PEOPLE, *CONTROLS]).items()}
+    held_out, second = documents(reference), documents(human) if human else None
+    seen, written = documents(train) if train else None, None
     with console.Progress() as progress:
+        if model is not None:
+            from ladida.evaluation.controls import controls
+            from ladida.model import Ladida
+
+            people = second or tables.halve(held_out, seed)[0]
+            written = controls(Ladida.load(model, device=device), people[:max_documents], seed=seed, report=progress)
+            rows |= written.sets
         table = tables.evaluate(
-            {name: documents(path) for name, path in row_names(sets, taken=[PEOPLE]).items()},
-            documents(reference),
-            train=documents(train) if train else None,
-            second=documents(human) if human else None,
-            metrics=names,
-            settings=settings,
-            seed=seed,
-            report=progress,
+            rows, held_out, train=seen, second=second, metrics=names, settings=settings, seed=seed, report=progress
         )
+    if written:
+        written.add_to(table)
     if as_json:
         typer.echo(json.dumps(table.to_json(), indent=2))
     else:

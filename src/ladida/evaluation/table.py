@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,8 @@ class Table:
     curves: dict[str, dict[str, list[float]]]  # each row's mauve and mauve_c2 by chunk position
     settings: Settings
     seed: int
+    verdict: list[str] = field(default_factory=list)  # these two come with a model's controls
+    remarks: list[str] = field(default_factory=list)
 
     @property
     def metrics(self) -> list[str]:
@@ -87,6 +89,8 @@ class Table:
             "sizes": {row: {"documents": len(self.documents[row]), "empty": self.empty[row]} for row in self.documents},
             "matched": {"documents": self.sample_size, "words": self.sample_words, "reference": len(self.reference)},
             "winners": {metric: self.winner(metric) for metric in self.metrics},
+            "verdict": self.verdict,
+            "notes": self.notes(),
             "settings": asdict(self.settings) | {"seed": self.seed},
         }
 
@@ -115,7 +119,9 @@ class Table:
                 blocks.append(labels)
             blocks[-1] = [line + entry for line, entry in zip(blocks[-1], column, strict=True)]
         notes = self.notes() + [f"({number}) {reason}" for number, reason in enumerate(reasons, 1)]
-        return "\n\n".join("\n".join(line.rstrip() for line in block) for block in [*blocks, notes])
+        return "\n\n".join(
+            "\n".join(line.rstrip() for line in block) for block in [*blocks, notes, self.verdict] if block
+        )
 
     def notes(self) -> list[str]:
         """How to read the marks, and the sizes of the samples."""
@@ -126,7 +132,7 @@ class Table:
             notes.append(f"{', '.join(slow)}: {self.sample_size:,} documents of each set.")
         if any(self.curves.values()) and self.sample_size < 100:
             notes.append("Below 100 documents MAUVE is only indicative.")
-        return notes
+        return notes + self.remarks
 
 
 def format_score(score: Score) -> str:

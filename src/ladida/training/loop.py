@@ -15,6 +15,7 @@ from ladida.training.run import Run
 
 WARM_UP = 15  # steps
 CHECKS = 6  # validations spread over a stage, besides those of `check_every`
+CHECKING = 0.05  # the most that validation may take of a timed stage
 PATIENCE = 4  # validations without a gain before a timed stage ends early
 SAVE_SECONDS = 30
 TRAINING_ENDS = 0.975  # of the budget; the rest is for the figures, the sample and saving
@@ -40,6 +41,7 @@ class State:
     done: float = 0.0
     checked_step: int = 0
     checked_done: float = 0.0
+    next_check: float = 0.0
     stale: int = 0
     best: float | None = None
     best_step: int = 0
@@ -106,19 +108,21 @@ class Trainer:
             allowed = min(run.deadline(stage.share), run.deadline(TRAINING_ENDS) - state.began)
             state.done = state.step / run.steps if run.steps else elapsed / max(allowed, 1e-9)
             due = state.step - state.checked_step >= stage.check_every
-            if due or state.done >= min(1, state.checked_done + 1 / CHECKS):
+            due = due or state.done >= state.checked_done + 1 / CHECKS
+            if state.done >= 1 or (due and (run.steps or run.spent >= state.next_check)):
                 self._check()
         best = "" if state.best is None else f", best validation {state.best:.3f}"
         message = f"step {state.step}, loss {loss.item():.3f}{best}"
         run.progress(stage.name, state.done, message, elapsed * (1 / max(state.done, 1e-9) - 1))
 
     def _check(self) -> None:
-        state, live = self.state, _copy(self.weights)
+        state, live, began = self.state, _copy(self.weights), self.run.spent
         self.assign(self.average)
         with torch.no_grad():
             score = self.stage.validate()
         self.assign(live)
         self._require_finite(score)
+        state.next_check = began + (self.run.spent - began) / CHECKING
         state.checked_step, state.checked_done, state.stale = state.step, state.done, state.stale + 1
         if state.best is None or score < state.best:
             state.best, state.best_step, state.stale, self.best = score, state.step, 0, _copy(self.average)

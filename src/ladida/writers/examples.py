@@ -14,7 +14,7 @@ from ladida.settings import Settings
 from ladida.training.loop import Stage
 from ladida.writers.adapters import Adapters, Head
 
-VALID_TOKENS = 5000
+VALID_TOKENS = 3000
 
 
 @dataclass(frozen=True)
