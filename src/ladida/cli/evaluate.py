@@ -41,6 +41,9 @@ def evaluate(
         ),
     ] = "quick",
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
+    report: Annotated[
+        Path | None, _option("--report", "FILE.html", "Also save a page with the table, figures and sample documents.")
+    ] = None,
     feature_model: Annotated[
         str | None, _option("--feature-model", "NAME", "The causal model for MAUVE. The default is gpt2-large.")
     ] = None,
@@ -68,10 +71,13 @@ def evaluate(
     """Score documents against a reference, beside what people score."""
     from ladida.evaluation import table as tables  # brings in numpy
     from ladida.evaluation.metrics import PEOPLE, Settings, resolve
+    from ladida.evaluation.report import page
     from ladida.evaluation.verdict import CONTROLS
 
     if not sets and model is None:
         raise LadidaError("There is nothing to score. Give a SET of documents, or --model.")
+    if report is not None:
+        page.check_path(report)
     names = resolve(metrics)
     given: dict[str, Any] = {"feature_model": feature_model, "judge_model": judge_model, "encoder": encoder}
     given |= {"chunk": chunk, "max_documents": max_documents, "device": device}
@@ -105,6 +111,9 @@ def evaluate(
     else:
         for line in table.render(shutil.get_terminal_size((120, 24)).columns).split("\n"):
             typer.echo(console.printable(line))
+    if report is not None:
+        page.write(report, table, written)
+        console.say(f"The report is in {report}.")
 
 
 def row_names(paths: Sequence[Path], taken: Sequence[str]) -> dict[str, Path]:
