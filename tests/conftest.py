@@ -24,3 +24,55 @@ def tiny_encoder(tmp_path_factory):
     import tiny
 
     return tiny.encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def small(tiny_backbone, tiny_encoder):
+    """Settings for a model that trains in a second."""
+    return {
+        "backbone": tiny_backbone,
+        "encoder": tiny_encoder,
+        "latent_width": 12,
+        "planner_width": 16,
+        "planner_depth": 1,
+        "planner_window": 12,
+        "adapter_rank": 32,
+        "batch_tokens": 256,
+        "span_tokens": 24,
+        "diffusion_steps": 4,
+        "writer_learning_rate": 0.01,
+        "precision": "float32",
+    }
+
+
+def _trained(folder, small, preset):
+    import tiny
+
+    from ladida import Ladida
+
+    Ladida.train(tiny.reports(60), steps=120, preset=preset, settings=small).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model_folder(tmp_path_factory, small):
+    return _trained(tmp_path_factory.mktemp("default"), small, "default")
+
+
+@pytest.fixture(scope="session")
+def flat_folder(tmp_path_factory, small):
+    return _trained(tmp_path_factory.mktemp("flat"), small, "flat")
+
+
+@pytest.fixture(scope="session")
+def model(model_folder):
+    from ladida import Ladida
+
+    return Ladida.load(model_folder, settings={"precision": "float32"})
+
+
+@pytest.fixture(scope="session")
+def flat(flat_folder):
+    from ladida import Ladida
+
+    return Ladida.load(flat_folder, settings={"precision": "float32"})

@@ -37,7 +37,8 @@ def card(config: Mapping[str, Any]) -> str:
         "## Data and training",
         _table(("", ""), facts),
         "\n".join(f"- {note}" for note in training["notes"]),
-        "## Figures\n\nOn the beginnings of a few held-out documents, over the full vocabulary. A sentence's own vector has\n"
+        "## Figures\n\nOn the beginnings of a few held-out documents, over the full vocabulary.\n"
+        "A sentence's own vector has "
         "seen the answer, so compare that figure with the shuffled one, never with a plain language model's.",
         _table(("Figure", "Value"), {name: f"{value:.2f}" for name, value in config["figures"].items()}),
         "## Settings",

@@ -45,8 +45,8 @@ class Controls:
         if self.scores:
             table.remarks += [
                 f"Plans were read at trust {sampling.trust:g}. Every control, `no plan` too, is given a layout.",
-                f"s_ppl, bleu, rouge1: {len(self.scored):,} real documents. A real plan has seen the answer: compare it "
-                "with shuffled plans, never with a plain model.",
+                f"s_ppl, bleu, rouge1: {len(self.scored):,} real documents. A real plan has seen the answer: "
+                "compare it with shuffled plans, never with a plain model.",
             ]
 
 

@@ -135,7 +135,7 @@ class Trainer:
     def _require_finite(self, value: float) -> None:
         if not math.isfinite(value):
             raise LadidaError(
-                f"The {self.stage.name}'s loss turned NaN or infinite at step {self.state.step + 1}, so the run stopped. "
+                f"The {self.stage.name}'s loss turned NaN or infinite at step {self.state.step + 1}. "
                 f"Train again with a lower {self.stage.name}_learning_rate, or with --set precision=float32."
             )
 

@@ -20,7 +20,7 @@ class Sampling:
 
 @lru_cache(maxsize=4)
 def _clocks(size: int, device: torch.device) -> Tensor:
-    """[OFFSETS, size] overlapping windows on one run of exponential noise: a row draws an offset, not `size` numbers."""
+    """[OFFSETS, size] windows on one run of exponential noise: a row draws an offset, not `size` numbers."""
     noise = generator(0, "clocks").standard_exponential(OFFSETS + size - 1)
     return torch.from_numpy(noise).float().clamp(min=1e-12).to(device).unfold(0, size, 1)
 

@@ -1,0 +1,59 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from ladida.planners import diffusion
+from ladida.planners.prior import DECAY, Prior
+from ladida.settings import Settings
+
+
+@pytest.mark.parametrize(("mean", "deviation"), [(0, 1), (2, 0.5), (-1, 1.6)])
+def test_the_sampler_returns_a_gaussian_with_its_exact_denoiser(mean, deviation):
+    def exact(x, t):
+        cos, sin = math.cos(t), math.sin(t)
+        departure = (x - cos * mean) / (cos**2 * deviation**2 + sin**2)
+        return cos * sin * departure - sin * (mean + cos * deviation**2 * departure)
+
+    noise = torch.randn(200_000, generator=torch.Generator().manual_seed(0))
+    x = diffusion.sample(exact, noise, diffusion.schedule(Settings().diffusion_steps))
+    assert x.mean() == pytest.approx(mean, abs=0.015)
+    assert x.var() == pytest.approx(deviation**2, rel=0.015)
+
+
+def test_v_is_the_derivative_of_the_noised_data():
+    data, noise, t = torch.tensor([[1.5], [-0.3], [0.7]], dtype=torch.float64)
+    slope = (diffusion.diffuse(data, noise, t + 1e-6)[0] - diffusion.diffuse(data, noise, t - 1e-6)[0]) / 2e-6
+    assert float(diffusion.diffuse(data, noise, t)[1]) == pytest.approx(float(slope))
+
+
+def shaped():
+    prior = Prior(2, 1)
+    prior.far, prior.near = torch.tensor([0.4, 0.0]), torch.tensor([0.2, 0.5])
+    return prior
+
+
+def test_the_prior_recovers_what_made_the_data():
+    x = 3 + 2 * shaped().noise(np.random.default_rng(0), 3000, 25)
+    fitted = Prior(2, 1)
+    fitted.fit([(document, torch.ones(25, 1)) for document in x])
+    found = torch.stack([fitted.slope[0], fitted.scale, fitted.far, fitted.near])
+    assert torch.allclose(found, torch.tensor([[3, 3], [2, 2], [0.4, 0], [0.2, 0.5]]), atol=0.05)
+
+
+@pytest.mark.parametrize("slots", [1, 2, 5])
+def test_the_prior_fits_short_and_constant_documents(slots):
+    prior = Prior(2, 1)
+    prior.fit([(torch.tensor([[0.0, value]] * slots), torch.ones(slots, 1)) for value in range(9)])
+    assert prior.noise(np.random.default_rng(0), 2, 30).isfinite().all()
+
+
+def test_given_slots_condition_the_prior_as_the_closed_form_says():
+    prior, given = shaped(), torch.tensor([True, False])
+    x = torch.full((50_000, 2, 2), 2.0)
+    mean, noise = prior.condition(x, prior.noise(np.random.default_rng(0), 50_000, 2), given)
+    correlation = prior.far + prior.near * DECAY
+    assert torch.allclose(mean[0], torch.stack([x[0, 0], 2 * correlation]), atol=1e-5)
+    assert torch.allclose(noise[:, 1].var(0), 1 - correlation**2, atol=0.02)
+    assert not noise[:, 0].any()

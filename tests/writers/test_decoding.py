@@ -1,0 +1,152 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tiny
+import torch
+
+from ladida import Ladida, LadidaError
+from ladida.documents.markdown import parse
+from ladida.pretrained import fetch
+from ladida.writers import decoding, examples, flat, planned
+from ladida.writers.adapters import Adapters
+from ladida.writers.backbone import Backbone
+from ladida.writers.examples import Example
+from ladida.writers.sampling import Sampling
+
+CPU = torch.device("cpu")
+
+
+class Replay(decoding.Row):
+    """Takes known tokens, whatever was sampled."""
+
+    def __init__(self, example, start):
+        read = example.context
+        super().__init__([start, *example.tokens[:read]], list(example.cues[: read + 1]), np.random.default_rng(0))
+        self.example, self.found = example, []
+
+    expected = property(lambda self: len(self.example.tokens) + 1 - len(self.tokens))
+    may_end = True
+
+    def push(self, token):
+        self.tokens.append(int(self.example.tokens[len(self.tokens) - 1]))
+        self.cues.extend(self.example.cues[len(self.cues) : len(self.cues) + 1])
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "gpt_neox", "opt", "mistral", "granite"])
+def test_cached_batched_decoding_equals_a_full_pass(architecture, tmp_path, monkeypatch):
+    backbone = Backbone(fetch(tiny.backbone(tmp_path, architecture)), CPU, torch.float32, 1024)
+    network, rng = Adapters(backbone, 3, 2, 8, backbone.newline), np.random.default_rng(0)
+    network.lexicon.count([range(40)])
+    for parameter in network.parameters():
+        parameter.data += 0.3 * torch.randn_like(parameter)
+    network.gates.bias.data[3] = 4  # so that the pointer matters
+    shapes = [(90, 70), (12, 0), (30, 5), (75, 20)]
+    known = [Example(rng.integers(1, 40, n), rng.standard_normal((n, 8), "f4"), read) for n, read in shapes]
+    rows, probabilities = [Replay(example, backbone.start) for example in known], decoding.Batch._probabilities
+
+    def spy(batch, *read):
+        found = probabilities(batch, *read)
+        for row, line in zip(batch.rows, found, strict=True):
+            row.found.append(-float(line[row.example.tokens[len(row.tokens) - 1]].log()))
+        return found
+
+    monkeypatch.setattr(decoding.Batch, "_probabilities", spy)
+    monkeypatch.setattr(decoding, "PREFILL_TOKENS", 100)
+    decoding.decode(network, rows, Sampling(1, 1, 1), 100)
+    for row, example in zip(rows, known, strict=True):
+        full = examples._surprise(network, [example], network.pruned_head)[0, example.context :]
+        assert row.found == pytest.approx(full.tolist(), abs=2e-3)
+
+
+def test_a_model_that_is_no_causal_model_is_refused(tiny_encoder):
+    with pytest.raises(LadidaError, match=r"Choose another"):
+        Backbone(fetch(tiny_encoder), CPU, torch.float32, 1024)
+
+
+def test_writing_builds_the_rows_that_training_saw(model, monkeypatch):
+    rows = []
+    monkeypatch.setattr(planned, "decode", lambda *given: (rows.append(given[1]), decoding.decode(*given)))
+    model.write(model.encode("\n".join(tiny.reports(3, seed=5))), seed=0)
+    assert len(rows[-1]) > 3
+    for row in rows[-1]:
+        span = [span.stop for span in row.script.spans].index(row.end)
+        example = row.script.example(span, row.trust, None)
+        assert row.tokens[1:] == example.tokens.tolist()
+        assert np.allclose(row.cues, example.cues, atol=1e-4)
+
+
+@pytest.mark.parametrize("preset", ["model_folder", "flat_folder"])
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_a_document_is_the_same_alone_and_in_any_batch(preset, temperature, request, monkeypatch):
+    folder, sizes, batch = request.getfixturevalue(preset), [], decoding.Batch
+    roomy, tight = (Ladida.load(folder, settings={"memory_mb": mb, "precision": "float32"}) for mb in (100, 1))
+    together = roomy.generate(20, seed=3, temperature=temperature)
+    assert [roomy.write(roomy.plan(seed=3, index=at), temperature=temperature) for at in (0, 19)] == together[::19]
+    monkeypatch.setattr(
+        decoding, "Batch", lambda n, rows, size: (sizes.append(len(rows) * size), batch(n, rows, size))[1]
+    )
+    assert tight.generate(20, seed=3, temperature=temperature) == together
+    assert 0 < max(sizes) * tight._preset.backbone.cache_bytes <= 1 << 20
+
+
+def test_a_document_far_longer_than_the_context_is_written_whole(model):
+    plan = model.encode("\n".join(tiny.reports(25, seed=2)))
+    assert plan.lengths.sum() > 5 * model._preset.backbone.context
+    written = model.write(plan, seed=0)
+    assert [unit.kind for unit in written.units] == [slot.kind for slot in plan.layout]
+    assert written.headings == ("Cause", "Fix") * 25
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_fixed_text_never_changes(model, seed):
+    text = "Zürich's 停止 <|endoftext|> pump" + " and so on" * 20 * seed + "."
+    plan = model.plan(seed=seed)
+    at = int(np.random.default_rng(seed).choice([at for at, slot in enumerate(plan.layout) if slot.text is None]))
+    layout = (*plan.layout[:at], replace(plan.layout[at], text=text), *plan.layout[at + 1 :])
+    written = model.write(replace(plan, layout=layout))
+    assert written.units[at].text == text
+    assert len(written.units) == len(layout)
+
+
+def test_each_row_of_a_padded_batch_learns_its_own_end(flat_folder):
+    network = Ladida.load(flat_folder)._preset.writer
+    rows = [
+        flat.sources(network, flat.tokenize(network.backbone, parse(t)))[0].build(None)
+        for t in ("Go.", "We left early.")
+    ]
+    counted = examples._surprise(network, rows, network.full_head) > 0
+    assert counted.sum(1).tolist() == [len(row.tokens) for row in rows]
+    assert [row.tokens.tolist().count(network.end) for row in rows] == [1, 1]
+
+
+def test_flat_windows_count_every_token_once(flat_folder):
+    network = Ladida.load(flat_folder)._preset.writer
+    units = flat.tokenize(network.backbone, parse("\n".join(tiny.reports(20))))
+    windows = [source.build(None) for source in flat.sources(network, units)]
+    assert len(windows) > 3
+    assert max(len(window.tokens) for window in windows) == network.backbone.context
+    counted = [token for window in windows for token in window.tokens[window.context :]]
+    assert counted == [*(token for unit in units for token in unit), network.end]
+
+
+def test_flat_writes_on_past_its_context(flat_folder, monkeypatch):
+    network = Ladida.load(flat_folder)._preset.writer
+    monkeypatch.setattr(flat.DocumentRow, "may_end", False)
+    row = flat.DocumentRow(network, np.random.default_rng(0), 50, 200)
+    decoding.decode(network, [row], Sampling(1, 1, 0), 10)
+    assert len(row.written) == 300
+    assert row.tokens[1:16] == row.written[:15]
+    assert row.tokens[-64:] == row.written[-64:]
+
+
+def test_broken_utf8_is_never_written(model):
+    backbone = model._preset.backbone
+    assert backbone.decode(backbone.tokenize(["a停止"])[0][:-1]) == "a停"
+
+
+def test_bfloat16_scores_as_float32_does(model, model_folder):
+    presets = model._preset, Ladida.load(model_folder, settings={"precision": "bfloat16"})._preset
+    exact, rounded = (preset.figures([parse(text) for text in tiny.reports(5, seed=9)]) for preset in presets)
+    assert rounded != exact
+    assert rounded == pytest.approx(exact, rel=0.03)
