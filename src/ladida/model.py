@@ -4,32 +4,25 @@ import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from os import PathLike
 from pathlib import Path
 from typing import Any, overload
 
 import safetensors.torch
-import torch
 
 from ladida import folder, recipe
 from ladida.card import card
 from ladida.documents.markdown import parse
-from ladida.documents.readers import ReadOptions, Source, read
+from ladida.documents.readers import ReadOptions, Source
 from ladida.documents.units import Document
-from ladida.errors import LadidaError
 from ladida.hardware import choose_device
 from ladida.plans import Plan
-from ladida.presets import PRESETS, Preset
-from ladida.pretrained import download, fetch
-from ladida.progress import Event, Report, silent
-from ladida.randomness import initialising
+from ladida.presets import Preset
+from ladida.progress import Report, silent
+from ladida.saved import Location, Saved
 from ladida.settings import Settings, number
 from ladida.training import loop
-from ladida.training.run import Run, exclusive, read_checkpoint
-from ladida.training.split import split
+from ladida.training.run import exclusive
 from ladida.writers.sampling import Sampling
-
-Location = str | PathLike[str]
 
 # Documents are written this many at a time, or fewer if they are long, so that memory does not grow with their number.
 CHUNK_DOCUMENTS, CHUNK_UNITS = 256, 4096
@@ -65,59 +58,29 @@ class Ladida:
         `reading` takes the reader flags: `text_field`, `label_field`, `prompt_field`, `split` and `language`.
         """
         began, hardware = time.monotonic(), choose_device(device)
-        asked, path = recipe.budget(minutes, steps, seed), None if checkpoint is None else Path(checkpoint)
-        if resume and path is None:
-            raise LadidaError("There is no checkpoint to resume. Give its path as `checkpoint`.")
-        if not resume and path is not None and path.exists():
-            raise LadidaError(f"{path}: an unfinished run lies here. Pass --resume, or delete it to start again.")
+        budget, options = recipe.budget(minutes, steps, seed), ReadOptions(**reading)
+        changes = {**(settings or {}), **({"preset": preset} if preset else {})}
+        path, earlier = None if checkpoint is None else Path(checkpoint), None if init is None else Saved(init)
         with exclusive(path):
-            earlier = None if init is None else _Saved(init)
-            record, tensors = read_checkpoint(path) if resume and path else ({}, {})
-            chosen = Settings().updated(record.get("settings") or (earlier.config["settings"] if earlier else {}))
-            chosen = chosen.updated({**(settings or {}), **({"preset": preset} if preset else {})}, bool(earlier))
-            wanted = recipe.fresh(asked, chosen, earlier and earlier.weights)
-            if record:
-                recipe.require_same(record, wanted, asked)
-            run = Run(record or wanted, progress, path, tensors, began - record.get("seconds", 0))
-
-            options = ReadOptions(**reading)
-            documents = _documents(source, options, progress)
-            data = split(documents, None if valid is None else _documents(valid, options, progress), run.seed)
-            recipe.note_data(run.record, data)
-            progress(Event("note", f"Read {data.read:,} documents, and held {len(data.valid):,} out for validation."))
+            run = recipe.begin(budget, changes, earlier, path, resume, progress)
+            run.origin = began - run.record["seconds"]
+            data = recipe.gather(run, source, valid, options)
+            system = recipe.assemble(run, earlier, hardware)
+            run.note(f"Read {data.read:,} documents, and held {len(data.valid):,} out for validation.")
             if data.left_out:
                 run.note(f"Left out {data.left_out:,} documents that have no sentence or repeat a held-out one.")
-
-            revisions = run.record["revisions"] or (earlier.config["revisions"] if earlier else {})
-            with run.paused():
-                found = {
-                    role: fetch(getattr(chosen, role), revisions.get(role)) for role in PRESETS[chosen.preset].needs
-                }
-            chosen = chosen.updated({role: model.name for role, model in found.items()})
-            run.record["revisions"] = {role: model.revision for role, model in found.items()}
-            if earlier:
-                system = earlier.build(chosen, hardware)
-            else:
-                with initialising(run.seed):
-                    system = PRESETS[chosen.preset](chosen, run.record["revisions"], found["backbone"], hardware, {})
-
             for stage in system.stages(data, run):
                 loop.train(stage, run)
             run.progress("measuring", 0, "")
             figures = system.figures(data.valid)
-        training = {
-            name: run.record[name]
-            for name in ("minutes", "steps", "seed", "init", "data", "sampled", "stages", "notes")
-        }
-        threads = f", {torch.get_num_threads()} threads" * (hardware.type == "cpu")
-        return cls(system, {**training, "seconds": run.spent, "hardware": hardware.type + threads}, figures)
+        return cls(system, recipe.summary(run, hardware), figures)
 
     @classmethod
     def load(
         cls, model: Location | None = None, *, device: str = "auto", settings: Mapping[str, object] | None = None
     ) -> "Ladida":
         """Opens a folder or a hub id, or with no argument the starter model."""
-        hardware, saved = choose_device(device), _Saved(folder.STARTER if model is None else model)
+        hardware, saved = choose_device(device), Saved(folder.STARTER if model is None else model)
         # What suited the machine that trained it need not suit this one.
         chosen = replace(saved.settings, precision=Settings.precision).updated(settings or {}, trained=True)
         return cls(saved.build(chosen, hardware), saved.config["training"], saved.config["figures"])
@@ -219,40 +182,5 @@ class Ladida:
         return documents
 
 
-class _Saved:
-    """A model folder, read and checked, before its backbone is loaded."""
-
-    def __init__(self, location: Location) -> None:
-        self.path = Path(location).expanduser()
-        if not self.path.exists():
-            if not isinstance(location, str) or location.count("/") != 1 or Path(location).parent.is_dir():
-                raise LadidaError(f"{location}: no such model. Give a folder made by `ladida train`, or a hub id.")
-            self.path = download(location)
-        self.config, self.weights = folder.read(self.path)
-        try:
-            self.settings = Settings().updated(self.config["settings"])
-            self.revisions = {role: self.config["revisions"][role] for role in PRESETS[self.settings.preset].needs}
-            card(self.config)
-        except (LadidaError, AttributeError, KeyError, TypeError, ValueError) as error:
-            raise folder.damaged(self.path, error) from error
-
-    def build(self, settings: Settings, device: torch.device) -> Preset:
-        backbone = fetch(settings.backbone, self.revisions["backbone"])
-        try:
-            with initialising(0):
-                preset = PRESETS[settings.preset](settings, self.revisions, backbone, device, self.config["symbols"])
-            preset.restore(safetensors.torch.load(self.weights))
-        except (KeyError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
-            raise folder.damaged(self.path, error) from error
-        return preset
-
-
 def _seed(seed: int | None) -> int:
     return secrets.randbelow(10**9) if seed is None else number("seed", seed, int, 0, 2**63)
-
-
-def _documents(source: Source, options: ReadOptions, progress: Report) -> list[Document]:
-    corpus = read(source, options)
-    if corpus.skipped:
-        progress(Event("warning", f"Skipped {len(corpus.skipped):,} files. `ladida inspect` lists them."))
-    return corpus.documents

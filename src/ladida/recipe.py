@@ -1,13 +1,24 @@
-"""What a training run was asked to do, and the check that a resumed run is asked the same."""
+"""Setting a training run up: its budget, settings, documents and networks, afresh or as they were."""
 
 import hashlib
 from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
+import torch
+
+from ladida.documents.readers import ReadOptions, Source, read
+from ladida.documents.units import Document
 from ladida.errors import LadidaError
+from ladida.presets import PRESETS, Preset
+from ladida.pretrained import fetch
+from ladida.progress import Event, Report
+from ladida.randomness import initialising
+from ladida.saved import Saved
 from ladida.settings import Settings, number
-from ladida.training.split import Split
+from ladida.training.run import Run, read_checkpoint
+from ladida.training.split import Split, split
 
 MINUTES = 20
 
@@ -20,41 +31,76 @@ def budget(minutes: float | None, steps: int | None, seed: int | None) -> dict[s
     return {name: number(f"--{name}", *limit) for name, limit in limits.items() if limit[0] is not None}
 
 
-def fresh(asked: Mapping[str, Any], settings: Settings, init: bytes | None) -> dict[str, Any]:
-    """The record of a run that has not begun."""
-    return {
-        "minutes": None if "steps" in asked else MINUTES,
-        "steps": None,
-        "seed": 0,
-        **asked,
-        "settings": asdict(settings),
-        "init": init and hashlib.sha256(init).hexdigest(),
-        "revisions": {},
-        "stages": {},
-        "notes": [],
-        "seconds": 0.0,
-    }
-
-
-def require_same(record: Mapping[str, Any], wanted: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
+def begin(
+    asked: Mapping[str, Any],
+    changes: Mapping[str, object],
+    earlier: Saved | None,
+    checkpoint: Path | None,
+    resume: bool,
+    report: Report,
+) -> Run:
     """A resumed run inherits what it is not told, but may not be told otherwise."""
-    before = {**record, **record["settings"]}
-    for name, value in {**asked, **wanted["settings"]}.items():
-        if before.get(name, value) != value:
+    init = hashlib.sha256(earlier.weights).hexdigest() if earlier else None
+    if not resume:
+        if checkpoint and checkpoint.exists():
+            raise LadidaError(f"{checkpoint}: an unfinished run lies here. Pass --resume, or delete it to start again.")
+        settings = earlier.settings.updated(changes, trained=True) if earlier else Settings().updated(changes)
+        record = {"minutes": None if "steps" in asked else MINUTES, "steps": None, "seed": 0, **asked, "init": init}
+        record |= {"settings": asdict(settings), "revisions": earlier.revisions if earlier else {}}
+        return Run(record | {"stages": {}, "notes": [], "seconds": 0.0}, report, checkpoint)
+    if checkpoint is None:
+        raise LadidaError("There is no checkpoint to resume. Give its path as `checkpoint`.")
+    record, tensors = read_checkpoint(checkpoint)
+    settings = Settings().updated(record["settings"])
+    before = record | asdict(settings)
+    for name, value in {**asked, **asdict(settings.updated(changes))}.items():
+        if before[name] != value:
             raise LadidaError(
                 f"--resume: the run began with {name}={before[name]}, not {value}. Leave that out, or start again."
             )
-    if record["init"] != wanted["init"]:
+    if record["init"] != init:
         raise LadidaError("--resume: the run began with another --init. Give the same one, or start again.")
+    return Run(record, report, checkpoint, tensors)
 
 
-def note_data(record: dict[str, Any], split: Split) -> None:
-    """Records the corpus and its split, or on a resume refuses a changed one."""
-    data = {
-        "digest": split.digest,
-        "documents": split.read,
-        "words": split.words,
-        "valid": len(split.valid),
-    }
-    if record.setdefault("data", data) != data or record.setdefault("held_out", split.held_out) != split.held_out:
+def gather(run: Run, source: Source, valid: Source | None, options: ReadOptions) -> Split:
+    """Reads and splits the corpus and records it, or on a resume refuses a changed one."""
+
+    def documents(source: Source) -> list[Document]:
+        corpus = read(source, options)
+        if corpus.skipped:
+            run.report(Event("warning", f"Skipped {len(corpus.skipped):,} files. `ladida inspect` lists them."))
+        return corpus.documents
+
+    sides = split(documents(source), None if valid is None else documents(valid), run.seed)
+    data = {"digest": sides.digest, "documents": sides.read, "words": sides.words, "valid": len(sides.valid)}
+    if (run.record.setdefault("data", data), run.record.setdefault("held_out", sides.held_out)) != (
+        data,
+        sides.held_out,
+    ):
         raise LadidaError("--resume: the documents have changed since the run began. Restore them, or start again.")
+    return sides
+
+
+def assemble(run: Run, earlier: Saved | None, device: torch.device) -> Preset:
+    """Fetches the pretrained models, off the clock, and builds the preset on them."""
+    settings, pinned = Settings().updated(run.record["settings"]), run.record["revisions"]
+    with run.paused():
+        found = {role: fetch(getattr(settings, role), pinned.get(role)) for role in PRESETS[settings.preset].needs}
+    settings = settings.updated({role: model.name for role, model in found.items()})
+    run.record["revisions"] = {role: model.revision for role, model in found.items()}
+    if earlier:
+        return earlier.build(settings, device)
+    with initialising(run.seed):
+        return PRESETS[settings.preset](settings, run.record["revisions"], found["backbone"], device, {})
+
+
+def summary(run: Run, device: torch.device) -> dict[str, Any]:
+    """What a model keeps of the run that made it."""
+    kept = {name: run.record[name] for name in ("minutes", "steps", "seed", "init", "data", "sampled", "notes")}
+    stages = {
+        name: {"step": s["step"], "best": s["best"], "best_step": s["best_step"], "seconds": s["ended"] - s["began"]}
+        for name, s in run.record["stages"].items()
+    }
+    threads = f", {torch.get_num_threads()} threads" * (device.type == "cpu")
+    return kept | {"stages": stages, "seconds": run.spent, "hardware": device.type + threads}

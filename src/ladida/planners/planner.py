@@ -104,14 +104,14 @@ class Planner(nn.Module):
         return plans
 
     def _content(self, blanks: Sequence[Plan], network: bool) -> np.ndarray:
-        """A long plan is drawn window by window, each given the latest slots and some from all that came before."""
+        """A long plan is drawn window by window, each given some of the first window and the latest slots."""
         place = torch.stack([torch.from_numpy(places(plan.layout, plan.vectors)) for plan in blanks])
         rngs = [generator(plan.seed or 0, "plan", plan.index) for plan in blanks]
         x = torch.zeros(*place.shape[:2], len(self.prior.scale))
         window, done = self.settings.planner_window, 0
         while done < x.shape[1]:
             recent = range(max(0, done - window // 6), done)
-            shown = [*(at * recent.start // len(recent) for at in range(len(recent))), *recent]
+            shown = [*(at * (window - len(recent)) // len(recent) for at in range(len(recent))), *recent]
             chosen = [*shown, *range(done, min(x.shape[1], done + window - len(shown)))]
             noise = torch.cat([self.prior.noise(rng, 1, len(chosen)) for rng in rngs])
             given = torch.arange(len(chosen)) < len(shown)

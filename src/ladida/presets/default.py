@@ -1,10 +1,11 @@
 """The `default` preset: layouts, a diffusion planner over narrow sentence vectors, and the adapter writer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from ladida.documents.units import Document
 from ladida.errors import LadidaError
@@ -37,6 +38,11 @@ class Default(Preset):
         self.writer = Adapters(
             backbone, settings.latent_width, planned.SCALARS, settings.adapter_rank, backbone.newline
         )
+
+    def restore(self, tensors: Mapping[str, Tensor]) -> None:
+        super().restore(tensors)
+        if [type(heading) for heading in self.layouts.headings] != [str] * len(self.layouts.heading_vectors):
+            raise ValueError("its headings do not match its weights")
 
     def stages(self, split: Split, run: Run) -> Iterator[Stage]:
         valid = self._embed(split.valid)

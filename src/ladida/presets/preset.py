@@ -83,7 +83,7 @@ def perplexity(scores: Sequence[Sequence[np.ndarray]]) -> float:
     return math.exp(np.concatenate([unit for document in scores for unit in document]).mean())
 
 
-def excerpts(documents: Sequence[Document], units: int = 200) -> list[Document]:
+def excerpts(documents: Sequence[Document], units: int = 160) -> list[Document]:
     """The beginnings of the first documents, about `units` units in all, for figures that must be quick."""
     taken: list[Document] = []
     while len(taken) < len(documents) and sum(len(document.units) for document in taken) < units:

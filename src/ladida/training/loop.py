@@ -18,7 +18,7 @@ CHECKS = 6  # validations spread over a stage, besides those of `check_every`
 CHECKING = 0.05  # the most that validation may take of a timed stage
 PATIENCE = 4  # validations without a gain before a timed stage ends early
 SAVE_SECONDS = 30
-TRAINING_ENDS = 0.975  # of the budget; the rest is for the figures, the sample and saving
+CLOSING = 6  # the last check, the figures and the sample take about as long as this many validations
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class State:
     done: float = 0.0
     checked_step: int = 0
     checked_done: float = 0.0
+    check_seconds: float = 0.0
     next_check: float = 0.0
     stale: int = 0
     best: float | None = None
@@ -105,7 +106,8 @@ class Trainer:
             for name, weight in self.weights.items():
                 self.average[name].lerp_(weight.detach(), max(1 - stage.average, min(1, 10 / state.step)))
             elapsed = run.spent - state.began
-            allowed = min(run.deadline(stage.share), run.deadline(TRAINING_ENDS) - state.began)
+            end = max(run.deadline(1) - CLOSING * state.check_seconds, run.deadline(0.75))
+            allowed = min(run.deadline(stage.share), end - state.began)
             state.done = state.step / run.steps if run.steps else elapsed / max(allowed, 1e-9)
             due = state.step - state.checked_step >= stage.check_every
             due = due or state.done >= state.checked_done + 1 / CHECKS
@@ -122,7 +124,8 @@ class Trainer:
             score = self.stage.validate()
         self.assign(live)
         self._require_finite(score)
-        state.next_check = began + (self.run.spent - began) / CHECKING
+        state.check_seconds = self.run.spent - began
+        state.next_check = began + state.check_seconds / CHECKING
         state.checked_step, state.checked_done, state.stale = state.step, state.done, state.stale + 1
         if state.best is None or score < state.best:
             state.best, state.best_step, state.stale, self.best = score, state.step, 0, _copy(self.average)

@@ -4,7 +4,6 @@ Each position has a cue [rest | vector | scalars] about the text that the NEXT t
 the vector that the tokens so far have not said. Token `backbone.size` is END, a symbol of our own.
 """
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,7 +18,7 @@ from ladida.writers.matrices import Matrix
 
 OPENING = 64  # tokens at the start of a row that the pointer can copy
 KEY_WIDTH = 32
-X = os.environ.get("X", "")
+STRENGTH = 0.3  # of an adapter's output, against the spread of the states that it is added to
 
 
 @dataclass
@@ -75,8 +74,7 @@ class Adapters(nn.Module):
             self.spread[layer] = spread.clamp(min=0.5 * float(spread.median()) + 1e-6)
             return hidden
 
-        if "nocal" not in X:
-            self.backbone.run(self._embed(tokens), measure)
+        self.backbone.run(self._embed(tokens), measure)
 
     @cached_property
     def shares(self) -> Tensor:
@@ -90,9 +88,7 @@ class Adapters(nn.Module):
 
     @cached_property
     def strength(self) -> list[float]:
-        if "nocal" in X:
-            return [1.0] * len(self.spread)
-        return (float(os.environ.get("S", 0.3)) * self.spread.median(1).values).tolist()
+        return (STRENGTH * self.spread.median(1).values).tolist()
 
     @cached_property
     def pruned_head(self) -> Head:
@@ -108,7 +104,10 @@ class Adapters(nn.Module):
         tokens = F.pad(tokens, (0, 1), value=self.end)
         like, shares = tokens.masked_fill(tokens == self.end, self.end_like).to(device), self.shares[tokens]
         extra = torch.cat([shares, shares.square().sum(1, keepdim=True), (tokens == self.end)[:, None]], 1)
-        matrix = Matrix(torch.cat([self.backbone.head[like], extra.to(device)], 1), self.backbone.head_bias[like])
+        # END starts as a copy of `end_like` and takes its place. Training never pushed the original down.
+        replaced = (tokens == self.end_like) & (self.lexicon.counts[self.end_like] == 0)
+        bias = self.backbone.head_bias[like] - 20 * replaced.to(device)
+        matrix = Matrix(torch.cat([self.backbone.head[like], extra.to(device)], 1), bias)
         column = torch.full((self.end + 1,), -1).index_put((tokens,), torch.arange(len(tokens)))
         return Head(tokens.to(device), matrix, column.to(device))
 
@@ -124,8 +123,6 @@ class Adapters(nn.Module):
         last: list[Tensor] = []
 
         def adapt(layer: int, hidden: Tensor) -> Tensor:
-            if layer < int(os.environ.get("LOW", 0)):
-                return hidden.detach()
             x = F.layer_norm((hidden - self.centre[layer]) / self.spread[layer], hidden.shape[-1:])
             inner = F.gelu(self.down[layer](x) + extras[layer])
             last[:] = x, inner
@@ -149,7 +146,7 @@ class Adapters(nn.Module):
         scores = queries[..., :KEY_WIDTH] @ opening.keys.transpose(1, 2) + base - 6
         scores = scores + (2 + follows) * (current[..., None] == opening.previous[:, None])
         scores = scores + (1 + rare) * self.rarity[opening.tokens][:, None]
-        copyable = (opening.tokens != self.end) & (opening.tokens != self.backbone.start) & ("nopoint" not in X)
+        copyable = (opening.tokens != self.end) & (opening.tokens != self.backbone.start)
         return F.pad(scores.masked_fill(~(visible & copyable[:, None]), -1e4), (1, 0)).log_softmax(-1)
 
     def surprise(self, tokens: Tensor, cues: Tensor, targets: Tensor, head: Head) -> Tensor:

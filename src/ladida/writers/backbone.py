@@ -22,10 +22,13 @@ def _unchanged(layer: int, hidden: Tensor) -> Tensor:
 
 
 class Backbone:
+    cache_bytes: int  # of one token
+
     def __init__(self, source: Pretrained, device: torch.device, dtype: torch.dtype, context: int) -> None:
         self.source, self.device, self.dtype = source, device, torch.float32
         model, self.tokenizer = load_causal(source)
-        self._adapt, self._busy = _unchanged, threading.Lock()
+        self._adapt: Adapt = _unchanged
+        self._busy = threading.Lock()  # the hooks read `_adapt`, so threads take turns
         try:
             self._take_apart(model.to(device), context)
             self._verify(model)

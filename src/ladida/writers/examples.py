@@ -51,7 +51,8 @@ def _surprise(network: Adapters, examples: Sequence[Example], head: Head) -> Ten
     tokens[:, 0] = network.backbone.start
     for row, example in zip(targets, examples, strict=True):
         row[: example.context] = -1
-    return network.surprise(*(x.to(network.backbone.device) for x in (tokens, cues, targets)), head)
+    device = network.backbone.device
+    return network.surprise(tokens.to(device), cues.to(device), targets.to(device), head)
 
 
 @torch.no_grad()

@@ -1,0 +1,45 @@
+"""From a model's folder or hub id to a preset that can write."""
+
+from os import PathLike
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from ladida import folder
+from ladida.card import card
+from ladida.errors import LadidaError
+from ladida.presets import PRESETS, Preset
+from ladida.pretrained import download, fetch
+from ladida.randomness import initialising
+from ladida.settings import Settings
+
+Location = str | PathLike[str]
+
+
+class Saved:
+    """A model folder, read and checked, before its backbone is loaded."""
+
+    def __init__(self, location: Location) -> None:
+        self.path = Path(location).expanduser()
+        if not self.path.exists():
+            if not isinstance(location, str) or location.count("/") != 1 or Path(location).parent.is_dir():
+                raise LadidaError(f"{location}: no such model. Give a folder made by `ladida train`, or a hub id.")
+            self.path = download(location)
+        self.config, self.weights = folder.read(self.path)
+        try:
+            self.settings = Settings().updated(self.config["settings"])
+            self.revisions = {role: self.config["revisions"][role] for role in PRESETS[self.settings.preset].needs}
+            card(self.config)  # which reads every other field
+        except (LadidaError, AttributeError, KeyError, TypeError, ValueError) as error:
+            raise folder.damaged(self.path, error) from error
+
+    def build(self, settings: Settings, device: torch.device) -> Preset:
+        backbone = fetch(settings.backbone, self.revisions["backbone"])
+        try:
+            with initialising(0):
+                preset = PRESETS[settings.preset](settings, self.revisions, backbone, device, self.config["symbols"])
+            preset.restore(safetensors.torch.load(self.weights))
+        except (KeyError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
+            raise folder.damaged(self.path, error) from error
+        return preset
