@@ -25,6 +25,17 @@ def test_documents_follow_the_corpus_and_the_seed(model):
     assert str(model.generate(seed=2)[0]) != str(documents[0])
 
 
+def test_plans_written_under_one_seed_each_get_their_own_id_and_words(model):
+    documents = model.write([model.plan(seed=1)] * 3, seed=5)
+    assert [document.id for document in documents] == ["5-000000", "5-000001", "5-000002"]
+    assert len({str(document) for document in documents}) == 3
+
+
+def test_a_local_backbone_may_move(model, model_folder, tiny_backbone, tmp_path):
+    settings = {"backbone": shutil.copytree(tiny_backbone, tmp_path / "moved"), "precision": "float32"}
+    assert Ladida.load(model_folder, settings=settings).generate(seed=1) == model.generate(seed=1)
+
+
 def test_flat_learns_the_headings_and_when_to_stop(flat):
     assert sum(document.headings == ("Cause", "Fix") for document in flat.generate(10, seed=1, temperature=0.6)) >= 7
 
@@ -105,6 +116,7 @@ def edit(**changes):
         (edit(format="one"), "damaged"),
         (edit(format=None), "not a Ladida model"),
         (edit(settings=None), "'settings' is missing"),
+        (edit(settings={"preset": "future"}), "newer Ladida"),
         (edit(symbols=None), "damaged"),
         (edit(symbols={"headings": []}), "damaged"),
         (edit(weights="../elsewhere.safetensors"), "names no weights"),

@@ -24,7 +24,6 @@ from ladida.training import loop
 from ladida.training.run import exclusive
 from ladida.writers.sampling import Sampling
 
-# Documents are written this many at a time, or fewer if they are long, so that memory does not grow with their number.
 CHUNK_DOCUMENTS, CHUNK_UNITS = 256, 4096
 
 
@@ -121,7 +120,7 @@ class Ladida:
             plans = self._preset.plan(seed, range(done, min(n, done + step)))
             yield from (documents := self._write(plans, sampling))
             done += len(plans)
-            step = min(CHUNK_DOCUMENTS, 1 + CHUNK_UNITS * len(plans) // (1 + sum(len(d.units) for d in documents)))
+            step = _chunk(len(documents), sum(len(document.units) for document in documents))
 
     def plan(self, *, seed: int | None = None, index: int = 0) -> Plan:
         """The plan of document `index` of `generate(seed=seed)`."""
@@ -155,19 +154,12 @@ class Ladida:
         top_p: float | None = None,
     ) -> Document | list[Document]:
         """Writes a plan, or several side by side. Without `seed`, a drawn plan is written as `generate` would."""
-        plans = [plan] if isinstance(plan, Plan) else plan
-        plans = [
-            p
-            if seed is None and p.seed is not None
-            else replace(p, seed=_seed(seed), index=p.index + at * (p.seed is None))
-            for at, p in enumerate(plans)
-        ]
-        sampling = self._sampling(temperature, top_p)
-        documents = [
-            d
-            for at in range(0, len(plans), CHUNK_DOCUMENTS)
-            for d in self._write(plans[at : at + CHUNK_DOCUMENTS], sampling)
-        ]
+        sampling, plans = self._sampling(temperature, top_p), [plan] if isinstance(plan, Plan) else list(plan)
+        for at, given in enumerate(plans):
+            if seed is not None or given.seed is None:
+                plans[at] = replace(given, seed=_seed(seed), index=at)
+        step = _chunk(len(plans), sum(len(given.layout) for given in plans))
+        documents = [d for at in range(0, len(plans), step) for d in self._write(plans[at : at + step], sampling)]
         return documents[0] if isinstance(plan, Plan) else documents
 
     def _sampling(self, temperature: float | None, top_p: float | None) -> Sampling:
@@ -184,3 +176,8 @@ class Ladida:
 
 def _seed(seed: int | None) -> int:
     return secrets.randbelow(10**9) if seed is None else number("seed", seed, int, 0, 2**63)
+
+
+def _chunk(documents: int, units: int) -> int:
+    """How many documents like these to write at a time, so that memory does not grow with their number."""
+    return min(CHUNK_DOCUMENTS, 1 + CHUNK_UNITS * documents // (1 + units))

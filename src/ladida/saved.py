@@ -31,7 +31,9 @@ class Saved:
             self.settings = Settings().updated(self.config["settings"])
             self.revisions = {role: self.config["revisions"][role] for role in PRESETS[self.settings.preset].needs}
             card(self.config)  # which reads every other field
-        except (LadidaError, AttributeError, KeyError, TypeError, ValueError) as error:
+        except LadidaError as error:
+            raise LadidaError(f"{self.path}: {error} If a newer Ladida wrote this model, upgrade.") from error
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise folder.damaged(self.path, error) from error
 
     def build(self, settings: Settings, device: torch.device) -> Preset:

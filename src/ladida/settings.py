@@ -56,7 +56,8 @@ class Settings:
                 checked[name] = _choice(name, value, item.metadata["choices"])
             else:
                 checked[name] = number(name, value, type(item.default), *item.metadata["range"])
-            if trained and item.metadata["shape"] and checked[name] != getattr(self, name):
+            moved = name in ("backbone", "encoder") and Path(checked[name]).expanduser().is_dir()  # `fetch` checks it
+            if trained and item.metadata["shape"] and checked[name] != getattr(self, name) and not moved:
                 raise LadidaError(
                     f"The model was trained with {name}={getattr(self, name)}, and that cannot change to {value}. "
                     "Leave it out, or train a new model."

@@ -131,6 +131,37 @@ def test_a_corpus_too_large_for_the_time_is_sampled_and_a_resume_takes_the_same_
     assert len(run.sample("encoding", documents, 0.5, prepare)) == 3 * 128
 
 
+def test_a_run_stopped_while_sampling_resumes_with_at_least_what_it_had(clock, tmp_path):
+    documents, (_, run) = [parse("One. Two. Three. Four.")] * 5000, toy(tmp_path / "run", minutes=1)
+
+    def prepare(chunk):
+        clock[0] += 10
+        if clock[0] == 30:
+            raise SystemExit
+        return list(chunk)
+
+    with pytest.raises(SystemExit):
+        run.sample("encoding", documents, 0.5, prepare)
+    resumed = runs.Run(runs.read_checkpoint(run.path)[0], silent, origin=-100)
+    assert len(resumed.sample("encoding", documents, 0.5, prepare)) == 2 * 128
+
+
+def test_a_resumed_stage_does_not_pay_for_setting_up_again(clock, tmp_path):
+    stage, run = toy(tmp_path / "run", minutes=1, validate=lambda: -clock[0])
+
+    def loss(step):
+        clock[0] += 1
+        if clock[0] == 20:
+            raise KeyboardInterrupt
+        return stage.loss(step)
+
+    with pytest.raises(KeyboardInterrupt):
+        loop.train(replace(stage, loss=loss), run)
+    clock[0] += 100
+    loop.train(replace(stage, loss=loss), run)
+    assert run.record["stages"]["toy"]["step"] == 59
+
+
 def test_a_nan_stops_the_run_and_leaves_the_last_checkpoint(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
     stage, run = toy(tmp_path / "run", steps=9)

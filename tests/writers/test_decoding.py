@@ -148,5 +148,6 @@ def test_broken_utf8_is_never_written(model):
 def test_bfloat16_scores_as_float32_does(model, model_folder):
     presets = model._preset, Ladida.load(model_folder, settings={"precision": "bfloat16"})._preset
     exact, rounded = (preset.figures([parse(text) for text in tiny.reports(5, seed=9)]) for preset in presets)
+    assert presets[1].write([model.plan(seed=0)], Sampling(0, 1, 1))[0].headings == ("Cause", "Fix")
     assert rounded != exact
     assert rounded == pytest.approx(exact, rel=0.03)

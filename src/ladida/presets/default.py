@@ -23,7 +23,7 @@ from ladida.writers.adapters import Adapters
 from ladida.writers.planned import Script
 from ladida.writers.sampling import Sampling
 
-ENCODING_ENDS = 0.2  # of the budget, at the latest
+ENCODING_SHARE = 0.2  # of the budget, at most
 
 
 class Default(Preset):
@@ -45,16 +45,7 @@ class Default(Preset):
             raise ValueError("its headings do not match its weights")
 
     def stages(self, split: Split, run: Run) -> Iterator[Stage]:
-        valid = self._embed(split.valid)
-        train = run.sample("encoding", split.train, ENCODING_ENDS, self._embed)
-        if extra := sum(len(fitted.units) - len(d.units) for (fitted, _), d in zip(train, split.train, strict=False)):
-            run.note(f"Sentences too long for the encoder or the backbone are used in pieces, {extra} more in all.")
-        if not self.trained:
-            embeddings = np.concatenate([embedding for _, embedding in train])
-            if (filled := self.space.fit(embeddings, self.settings.latent_width)) < self.settings.latent_width:
-                run.note(f"The sentences vary in only {filled} of {self.settings.latent_width} dimensions.")
-        self._fit_layouts(split)
-        seen, held_out = ([self._script(*pair) for pair in side] for side in (train, valid))
+        seen, held_out = self._encode_corpus(split, run)
         if long := sum(len(open_slots(script.plan.layout)) > self.settings.planner_window for script in seen):
             run.note(f"{long} documents are longer than the planner's window, so they are used in windows.")
         units = [unit for script in seen for unit in script.tokens]
@@ -67,6 +58,19 @@ class Default(Preset):
             examples.calibrate(self.writer, rows[0])
         yield self.planner.stage([s.plan for s in seen], [s.plan for s in held_out], run.seed)
         yield examples.stage(self.writer, rows[0], rows[1], self.settings, run.seed)
+
+    def _encode_corpus(self, split: Split, run: Run) -> tuple[list[Script], list[Script]]:
+        """Also fits the space and the layouts. The wide embeddings are freed on return."""
+        valid = self._embed(split.valid)
+        train = run.sample("encoding", split.train, ENCODING_SHARE, self._embed)
+        if extra := sum(len(fitted.units) - len(d.units) for (fitted, _), d in zip(train, split.train, strict=False)):
+            run.note(f"Sentences too long for the encoder or the backbone are used in pieces, {extra} more in all.")
+        if not self.trained:
+            embeddings = np.concatenate([embedding for _, embedding in train])
+            if (filled := self.space.fit(embeddings, self.settings.latent_width)) < self.settings.latent_width:
+                run.note(f"The sentences vary in only {filled} of {self.settings.latent_width} dimensions.")
+        self._fit_layouts(split)
+        return [self._script(*pair) for pair in train], [self._script(*pair) for pair in valid]
 
     def _fit_layouts(self, split: Split) -> None:
         headings = list(dict.fromkeys([*self.layouts.headings, *recurring_headings(split.train, split.groups)]))

@@ -17,7 +17,7 @@ from ladida.writers import examples, flat
 from ladida.writers.adapters import Adapters
 from ladida.writers.sampling import Sampling
 
-READING_ENDS = 0.1
+READING_SHARE = 0.1
 
 
 class Flat(Preset):
@@ -31,7 +31,7 @@ class Flat(Preset):
 
     def stages(self, split: Split, run: Run) -> Iterator[Stage]:
         train = run.sample(
-            "reading", split.train, READING_ENDS, lambda ds: [flat.tokenize(self.backbone, d) for d in ds]
+            "reading", split.train, READING_SHARE, lambda ds: [flat.tokenize(self.backbone, d) for d in ds]
         )
         self.writer.lexicon.count([unit for units in train for unit in units])
         sizes = [sum(map(len, units)) for units in train]

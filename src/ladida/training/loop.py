@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ladida.errors import LadidaError
+from ladida.progress import Event
 from ladida.training.run import Run
 
 WARM_UP = 15  # steps
@@ -64,11 +65,16 @@ def train(stage: Stage, run: Run) -> None:
         raise
     trainer.save()
     trainer.assign(trainer.best)
+    if trainer.state.step < WARM_UP and not run.steps:
+        steps = f"{trainer.state.step} step{'s' * (trainer.state.step > 1)}"
+        run.report(Event("warning", f"The {stage.name} had time for only {steps}. Give it more --minutes."))
 
 
 class Trainer:
     def __init__(self, stage: Stage, run: Run) -> None:
         self.stage, self.run = stage, run
+        if stage.name in run.record["stages"]:
+            run.rewind()
         self.state = State(**run.record["stages"].get(stage.name, {"began": run.spent}))
         self.weights = dict(stage.network.named_parameters())
         self.optimizer = torch.optim.AdamW(
@@ -139,7 +145,7 @@ class Trainer:
         if not math.isfinite(value):
             raise LadidaError(
                 f"The {self.stage.name}'s loss turned NaN or infinite at step {self.state.step + 1}. "
-                f"Train again with a lower {self.stage.name}_learning_rate, or with --set precision=float32."
+                f"Delete the checkpoint and retry with a lower {self.stage.name}_learning_rate or precision=float32."
             )
 
     def save(self) -> None:

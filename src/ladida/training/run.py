@@ -21,6 +21,7 @@ from ladida.training.split import FEWEST
 
 FORMAT = 1
 CHUNK_UNITS = 512
+MOST_UNITS = 500_000  # bounds memory where time does not: with --steps, a GPU or a warm cache
 
 T = TypeVar("T")
 
@@ -70,27 +71,34 @@ class Run:
         self.report(Event("progress", message, stage, min(done, 1), left))
 
     def sample(
-        self, stage: str, documents: Sequence[Document], until: float, prepare: Callable[[Sequence[Document]], list[T]]
+        self, stage: str, documents: Sequence[Document], share: float, prepare: Callable[[Sequence[Document]], list[T]]
     ) -> list[T]:
-        """Prepares as many documents as there is time for, or on a resume as many as before."""
-        wanted, began = self.record.get("sampled", len(documents)), self.spent
+        """Prepares as many documents as `share` of the budget allows. A resumed run never takes fewer than before."""
+        record, settled = self.record, bool(self.record["stages"])
+        wanted, earlier = record["sampled"] if settled else len(documents), record.get("sampled", 0)
+        began, allowed = record.setdefault("sampling_began", self.spent), self.deadline(share)
         prepared: list[T] = []
+        units = 0
         while len(prepared) < wanted:
-            late = self.spent >= self.deadline(until)
-            if late and "sampled" not in self.record and len(prepared) >= FEWEST:
+            if len(prepared) >= max(FEWEST, earlier) and (self.spent - began >= allowed or units >= MOST_UNITS):
                 break
-            stop, units = len(prepared), 0
-            while stop < wanted and units < CHUNK_UNITS:
+            stop, enough = len(prepared), units + CHUNK_UNITS
+            while stop < wanted and units < enough:
                 stop, units = stop + 1, units + len(documents[stop].units)
             prepared += prepare(documents[len(prepared) : stop])
-            done = max(len(prepared) / wanted, (self.spent - began) / max(self.deadline(until) - began, 1e-9))
-            self.progress(stage, done, f"{len(prepared):,} of {wanted:,} documents")
-            if "sampled" not in self.record:
+            if len(prepared) > earlier:
+                record["sampled"] = len(prepared)
                 self.save()
+            done = max(len(prepared) / wanted, 0 if settled else (self.spent - began) / allowed)
+            self.progress(stage, done, f"{len(prepared):,} of {wanted:,} documents")
         if len(prepared) < len(documents):
-            self.note(f"The budget allows {stage} a random {len(prepared):,} of the {len(documents):,} documents.")
-        self.record["sampled"] = len(prepared)
+            limit = "The budget" if units < MOST_UNITS else f"The limit of {MOST_UNITS:,} sentences"
+            self.note(f"{limit} allows {stage} a random {len(prepared):,} of the {len(documents):,} documents.")
         return prepared
+
+    def rewind(self) -> None:
+        """Sets the clock back to the last save, so that a resumed stage does not pay for setting up again."""
+        self.origin = time.monotonic() - self.record["seconds"]
 
     def save(self) -> None:
         self.record["seconds"] = self.spent

@@ -81,7 +81,9 @@ class Backbone:
         self.cache_bytes = cache.bytes_per_token()
 
     def _before(self, layer: int, block: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-        return self._adapt(layer, arguments[0]), *arguments[1:]
+        # On MPS, attention gives NaN for padding that sees nothing, and the cache would pass it on to real tokens.
+        hidden = arguments[0].nan_to_num() if arguments[0].is_mps and not torch.is_grad_enabled() else arguments[0]
+        return self._adapt(layer, hidden), *arguments[1:]
 
     def _after(self, block: nn.Module, arguments: tuple[Any, ...], output: Any) -> Any:
         if isinstance(output, tuple):

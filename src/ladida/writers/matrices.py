@@ -16,10 +16,13 @@ class Matrix(nn.Module):
         super().__init__()
         self.weight, self.bias = weight, bias
         self.packed: Tensor | None = None
+        self.packs = PACKS and weight.is_cpu
+        if self.packs and weight.dtype == torch.bfloat16:
+            self.packs = torch.ops.mkldnn._is_mkldnn_bf16_supported()
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.weight.dtype)
-        if not (PACKS and x.is_cpu and torch.is_inference_mode_enabled() and x.numel() <= FEW_ROWS * x.shape[-1]):
+        if not (self.packs and torch.is_inference_mode_enabled() and x.numel() <= FEW_ROWS * x.shape[-1]):
             return F.linear(x, self.weight, self.bias)
         if self.packed is None:
             self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), 16)
@@ -35,7 +38,8 @@ def tune(blocks: nn.Module, dtype: torch.dtype) -> None:
         for name, child in list(parent.named_children()):
             if type(child) in (nn.Linear, Conv1D):
                 weight, bias = (child.get_parameter("weight").data, getattr(child.bias, "data", None))
-                weight = weight.T if type(child) is Conv1D else weight
+                if type(child) is Conv1D:  # some versions of MPS misread a transposed view
+                    weight = weight.T.contiguous() if weight.is_mps else weight.T
                 setattr(parent, name, Matrix(weight.to(dtype), None if bias is None else bias.to(dtype)))
             elif type(child) is NewGELUActivation:
                 setattr(parent, name, nn.GELU(approximate="tanh"))
