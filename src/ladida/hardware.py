@@ -18,9 +18,14 @@ def choose_device(name: str = "auto") -> torch.device:
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
-    """`auto` is bfloat16 only where matrix units multiply it natively; emulated, it is slower than float32."""
+    """`auto` is bfloat16 only where the hardware multiplies it natively; emulated, it is slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device.type == "cpu" and bool(torch.cpu._is_amx_tile_supported() and torch.cpu._init_amx())
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()  # which every AMX processor has too
     return torch.bfloat16 if name == "bfloat16" or (name == "auto" and native) else torch.float32
+
+
+def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
+    """Inside it, products are in `dtype` while weights that learn stay in float32."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)

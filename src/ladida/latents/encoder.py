@@ -7,16 +7,17 @@ import numpy as np
 import torch
 
 from ladida.errors import LadidaError, cause
+from ladida.hardware import autocast
 from ladida.latents.cache import VectorCache
 from ladida.pretrained import Pretrained, hide_loading_bars
 
 
 class Encoder:
-    def __init__(self, source: Pretrained, device: torch.device) -> None:
+    def __init__(self, source: Pretrained, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
         from sentence_transformers import SentenceTransformer
 
         hide_loading_bars()
-        self.source = source
+        self.source, self.device, self.dtype = source, device, dtype
         try:
             self.model = SentenceTransformer(
                 str(source.folder),
@@ -38,11 +39,12 @@ class Encoder:
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """One float32 row for each of one or more texts."""
-        with closing(VectorCache(f"sentences {self.source.revision}")) as cache:
+        with closing(VectorCache(f"sentences {self.source.revision} {self.dtype}")) as cache:
             distinct = list(dict.fromkeys(texts))
             known = {text: row for text, row in zip(distinct, cache.get(distinct), strict=True) if row is not None}
             if missing := [text for text in distinct if text not in known]:
-                vectors = self.model.encode(missing, batch_size=32, show_progress_bar=False)
+                with autocast(self.device, self.dtype):
+                    vectors = self.model.encode(missing, batch_size=32, show_progress_bar=False)
                 cache.put(missing, vectors)
                 known.update(zip(missing, vectors, strict=True))
         return np.stack([known[text] for text in texts]).astype(np.float32, copy=False)

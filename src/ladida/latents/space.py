@@ -19,15 +19,15 @@ class Space(nn.Module):
     mean: Tensor
     axes: Tensor
 
-    def __init__(self, encoder: str, revision: str, device: torch.device) -> None:
+    def __init__(self, encoder: str, revision: str, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
-        self.name, self.revision, self.device = encoder, revision, device
+        self.name, self.revision, self.device, self.dtype = encoder, revision, device, dtype
         self.register_buffer("mean", torch.zeros(0))
         self.register_buffer("axes", torch.zeros(0, 0))
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(fetch(self.name, self.revision), self.device)
+        return Encoder(fetch(self.name, self.revision), self.device, self.dtype)
 
     @cached_property
     def fingerprint(self) -> str:

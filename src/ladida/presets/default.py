@@ -32,7 +32,7 @@ class Default(Preset):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         settings, backbone = self.settings, self.backbone
-        self.space = Space(settings.encoder, self.revisions["encoder"], backbone.device)
+        self.space = Space(settings.encoder, self.revisions["encoder"], backbone.device, backbone.dtype)
         self.layouts = Layouts(self.symbols.get("headings", []))
         self.planner = Planner(settings, backbone.device)
         self.writer = Adapters(

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ladida.errors import LadidaError, cause
+from ladida.hardware import autocast
 from ladida.pretrained import Pretrained, load_causal
 from ladida.writers import matrices
 from ladida.writers.cache import KeyValues
@@ -95,7 +96,7 @@ class Backbone:
     ) -> Tensor:
         """The states [B, T, D] that the head reads. `mask` [B, cached + T] is False on padding at the left."""
         positions = None if mask is None else (mask.cumsum(1)[:, -embeddings.shape[1] :] - 1).clamp(min=0)
-        with self._busy, torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+        with self._busy, autocast(self.device, self.dtype):
             self._adapt = adapt
             try:
                 return self.body(
