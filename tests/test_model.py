@@ -8,7 +8,7 @@ import tiny
 
 import ladida
 from ladida import Ladida, LadidaError, folder
-from ladida.settings import Settings
+from ladida.settings import AdapterSettings
 
 
 def test_the_public_names():
@@ -143,7 +143,7 @@ def test_a_hub_id_is_loaded_from_its_download(model_folder, monkeypatch):
 
 def test_the_starter_is_small_whole_and_credited():
     config, _ = folder.read(folder.STARTER)
-    assert Settings().updated(config["settings"]).backbone == Settings().backbone
+    assert AdapterSettings().updated(config["settings"]).backbone == AdapterSettings().backbone
     assert config["symbols"]["headings"] == ["Abstract", "Demographics", "Geography", "History"]
     assert sum(path.stat().st_size for path in folder.STARTER.iterdir()) <= 15e6
     assert "CC BY-SA" in (folder.STARTER / "NOTICE.md").read_text()

@@ -2,10 +2,11 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from itertools import islice
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import safetensors.torch
 
@@ -14,8 +15,10 @@ from ladida.card import card
 from ladida.documents.markdown import parse
 from ladida.documents.readers import ReadOptions, Source
 from ladida.documents.units import Document
+from ladida.errors import LadidaError
 from ladida.hardware import choose_device
-from ladida.plans import Plan
+from ladida.labels import known_label
+from ladida.plans import Plan, Request
 from ladida.presets import Preset
 from ladida.progress import Report, silent
 from ladida.saved import Location, Saved
@@ -25,6 +28,28 @@ from ladida.training.run import exclusive
 from ladida.writers.sampling import Sampling
 
 CHUNK_DOCUMENTS, CHUNK_UNITS = 256, 4096
+LONGEST_BRIEF, MOST_SENTENCES = 1_000_000, 20_000
+
+
+class Brief(TypedDict, total=False):
+    """What a document is to be."""
+
+    prompt: str | None
+    outline: str | None
+    label: str | None
+    sentences: int | None
+
+
+class Style(TypedDict, total=False):
+    """How it is written."""
+
+    temperature: float | None
+    top_p: float | None
+    mode: str | None
+
+
+class Options(Brief, Style, total=False):
+    pass
 
 
 class Ladida:
@@ -64,7 +89,7 @@ class Ladida:
             run = recipe.begin(budget, changes, earlier, path, resume, progress)
             run.origin = began - run.record["seconds"]
             data = recipe.gather(run, source, valid, options)
-            system = recipe.assemble(run, earlier, hardware)
+            system = recipe.assemble(run, data, earlier, hardware)
             run.note(f"Read {data.read:,} documents, and held {len(data.valid):,} out for validation.")
             if data.left_out:
                 run.note(f"Left out {data.left_out:,} documents that have no sentence or repeat a held-out one.")
@@ -100,61 +125,46 @@ class Ladida:
         folder.write(Path(path), config, weights, card(config), overwrite)
 
     @property
+    def labels(self) -> tuple[str, ...]:
+        """Those that `generate` can be asked for."""
+        return tuple(self._preset.symbols.get("labels", ()))
+
+    @property
     def figures(self) -> dict[str, float]:
         """What was measured on held-out documents at the end of training."""
         return dict(self._figures)
 
-    def generate(
-        self, n: int = 1, *, seed: int | None = None, temperature: float | None = None, top_p: float | None = None
-    ) -> list[Document]:
+    def generate(self, n: int = 1, *, seed: int | None = None, **options: Unpack[Options]) -> list[Document]:
         """Plans and writes `n` documents. Document i depends only on the model, the settings, the seed and i."""
-        return list(self.stream(n, seed=seed, temperature=temperature, top_p=top_p))
+        return list(self.stream(n, seed=seed, **options))
 
-    def stream(
-        self, n: int = 1, *, seed: int | None = None, temperature: float | None = None, top_p: float | None = None
-    ) -> Iterator[Document]:
+    def stream(self, n: int = 1, *, seed: int | None = None, **options: Unpack[Options]) -> Iterator[Document]:
         """`generate`, yielding documents in order as their batches finish. Memory does not grow with `n`."""
-        n, seed, sampling = number("n", n, int, 0, 1e12), _seed(seed), self._sampling(temperature, top_p)
-        done, step = 0, 16
-        while done < n:
-            plans = self._preset.plan(seed, range(done, min(n, done + step)))
-            yield from (documents := self._write(plans, sampling))
-            done += len(plans)
-            step = _chunk(len(documents), sum(len(document.units) for document in documents))
+        style: dict[str, Any] = {name: value for name, value in options.items() if name in Style.__annotations__}
+        brief = {name: value for name, value in options.items() if name not in style}
+        sampling, first = self._preset.sampling(**style), self._request(seed, 0, brief)
+        indices = range(number("n", n, int, 0, 1e12))
+        return self._documents((replace(first, index=index) for index in indices), sampling)
 
-    def plan(self, *, seed: int | None = None, index: int = 0) -> Plan:
+    def plan(self, *, seed: int | None = None, index: int = 0, **brief: Unpack[Brief]) -> Plan:
         """The plan of document `index` of `generate(seed=seed)`."""
-        return self._preset.plan(_seed(seed), [number("index", index, int, 0, 1e12)])[0]
+        return self._preset.plan([self._request(seed, index, brief)])[0]
 
     def encode(self, document: Document | str) -> Plan:
         """The plan of an existing document, or of Markdown text."""
         return self._preset.encode([parse(document) if isinstance(document, str) else document])[0]
 
     @overload
-    def write(
-        self, plan: Plan, *, seed: int | None = ..., temperature: float | None = ..., top_p: float | None = ...
-    ) -> Document: ...
+    def write(self, plan: Plan, *, seed: int | None = ..., **style: Unpack[Style]) -> Document: ...
 
     @overload
-    def write(
-        self,
-        plan: Sequence[Plan],
-        *,
-        seed: int | None = ...,
-        temperature: float | None = ...,
-        top_p: float | None = ...,
-    ) -> list[Document]: ...
+    def write(self, plan: Sequence[Plan], *, seed: int | None = ..., **style: Unpack[Style]) -> list[Document]: ...
 
     def write(
-        self,
-        plan: Plan | Sequence[Plan],
-        *,
-        seed: int | None = None,
-        temperature: float | None = None,
-        top_p: float | None = None,
+        self, plan: Plan | Sequence[Plan], *, seed: int | None = None, **style: Unpack[Style]
     ) -> Document | list[Document]:
         """Writes a plan, or several side by side. Without `seed`, a drawn plan is written as `generate` would."""
-        sampling, plans = self._sampling(temperature, top_p), [plan] if isinstance(plan, Plan) else list(plan)
+        sampling, plans = self._preset.sampling(**style), [plan] if isinstance(plan, Plan) else list(plan)
         for at, given in enumerate(plans):
             if seed is not None or given.seed is None:
                 plans[at] = replace(given, seed=_seed(seed), index=at)
@@ -162,9 +172,28 @@ class Ladida:
         documents = [d for at in range(0, len(plans), step) for d in self._write(plans[at : at + step], sampling)]
         return documents[0] if isinstance(plan, Plan) else documents
 
-    def _sampling(self, temperature: float | None, top_p: float | None) -> Sampling:
-        settings = self._preset.settings.updated({"temperature": temperature, "top_p": top_p})
-        return Sampling(settings.temperature, settings.top_p, settings.trust)
+    def _request(self, seed: int | None, index: int, brief: Mapping[str, Any]) -> Request:
+        """Refuses what the preset cannot follow, before any work."""
+        request = Request(_seed(seed), number("index", index, int, 0, 1e12), **brief)
+        for name, value in brief.items():
+            if value is not None and name not in self._preset.takes:
+                raise LadidaError(f"--{name}: this {self._preset.settings.preset} model takes none. Leave it out.")
+        for name in ("prompt", "outline"):
+            if (text := brief.get(name)) is not None and not (isinstance(text, str) and text.strip()):
+                raise LadidaError(f"--{name}: it is empty. Give some text, or leave it out.")
+            if len(text or "") > LONGEST_BRIEF:
+                raise LadidaError(f"--{name}: it has over {LONGEST_BRIEF:,} characters. Shorten it.")
+        if request.sentences is not None:
+            request = replace(request, sentences=number("--sentences", request.sentences, int, 1, MOST_SENTENCES))
+        if request.label is not None:
+            request = replace(request, label=known_label(str(request.label), self.labels))
+        return request
+
+    def _documents(self, requests: Iterable[Request], sampling: Sampling) -> Iterator[Document]:
+        waiting, step = iter(requests), 16
+        while chunk := list(islice(waiting, step)):
+            yield from (documents := self._write(self._preset.plan(chunk), sampling))
+            step = _chunk(len(documents), sum(len(document.units) for document in documents))
 
     def _write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
         documents = []

@@ -1,7 +1,7 @@
 """What a planner hands to a writer."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -31,17 +31,32 @@ Layout = tuple[Slot, ...]
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """One document before its words. `vectors` [U, W] and `lengths` [U], in tokens, have a row for each slot."""
+    """One document before its words. `vectors` [U, W] and `lengths` [U], in tokens, have a row for each slot.
+
+    A plan of the kind `text` is an outline: its slots' texts are its points.
+    """
 
     kind: Literal["vectors", "text", "none"]
-    layout: Layout
-    vectors: np.ndarray
-    lengths: np.ndarray
+    layout: Layout = ()
+    vectors: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    lengths: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
     space: str = ""  # the fingerprint of the latent space
     prompt: str | None = None
     label: str | None = None
     seed: int | None = None  # with `index`, what it was drawn from, and what writing draws from by default
     index: int = 0
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is asked of one document. `outline` is Markdown."""
+
+    seed: int
+    index: int
+    prompt: str | None = None
+    outline: str | None = None
+    label: str | None = None
+    sentences: int | None = None
 
 
 def separator(unit: Unit) -> str:

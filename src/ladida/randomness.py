@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-import torch
 
 
 def generator(seed: int, purpose: str, *position: int) -> np.random.Generator:
@@ -15,6 +14,8 @@ def generator(seed: int, purpose: str, *position: int) -> np.random.Generator:
 @contextmanager
 def initialising(seed: int) -> Iterator[None]:
     """Seeds the weights of the networks built inside, and leaves the caller's torch generator as it was."""
+    import torch  # plans and labels need this module, but not torch
+
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield

@@ -11,12 +11,12 @@ import torch
 from ladida.documents.readers import ReadOptions, Source, read
 from ladida.documents.units import Document
 from ladida.errors import LadidaError
-from ladida.presets import PRESETS, Preset
+from ladida.presets import Preset, find, settings_for
 from ladida.pretrained import fetch
 from ladida.progress import Event, Report
 from ladida.randomness import initialising
 from ladida.saved import Saved
-from ladida.settings import Settings, number
+from ladida.settings import number, plain
 from ladida.training.run import Run, read_checkpoint
 from ladida.training.split import Split, split
 
@@ -44,14 +44,15 @@ def begin(
     if not resume:
         if checkpoint and checkpoint.exists():
             raise LadidaError(f"{checkpoint}: an unfinished run lies here. Pass --resume, or delete it to start again.")
-        settings = earlier.settings.updated(changes, trained=True) if earlier else Settings().updated(changes)
+        settings = earlier.settings.updated(changes, trained=True) if earlier else settings_for(changes)
         record = {"minutes": None if "steps" in asked else MINUTES, "steps": None, "seed": 0, **asked, "init": init}
         record |= {"settings": asdict(settings), "revisions": earlier.revisions if earlier else {}}
+        record |= {"chosen": sorted(map(plain, changes))}
         return Run(record | {"stages": {}, "notes": [], "seconds": 0.0}, report, checkpoint)
     if checkpoint is None:
         raise LadidaError("There is no checkpoint to resume. Give its path as `checkpoint`.")
     record, tensors = read_checkpoint(checkpoint)
-    settings = Settings().updated(record["settings"])
+    settings = settings_for(record["settings"])
     before = record | asdict(settings)
     for name, value in {**asked, **asdict(settings.updated(changes))}.items():
         if before[name] != value:
@@ -82,17 +83,21 @@ def gather(run: Run, source: Source, valid: Source | None, options: ReadOptions)
     return sides
 
 
-def assemble(run: Run, earlier: Saved | None, device: torch.device) -> Preset:
+def assemble(run: Run, data: Split, earlier: Saved | None, device: torch.device) -> Preset:
     """Fetches the pretrained models, off the clock, and builds the preset on them."""
-    settings, pinned = Settings().updated(run.record["settings"]), run.record["revisions"]
+    settings, pinned = settings_for(run.record["settings"]), run.record["revisions"]
+    kind = find(settings.preset)
     with run.paused():
-        found = {role: fetch(getattr(settings, role), pinned.get(role)) for role in PRESETS[settings.preset].needs}
-    settings = settings.updated({role: model.name for role, model in found.items()})
+        found = {role: fetch(getattr(settings, role), pinned.get(role)) for role in kind.needs}
     run.record["revisions"] = {role: model.revision for role, model in found.items()}
+    if not earlier and "symbols" not in run.record:  # a resumed run keeps the sizes that it began with
+        settings, run.record["symbols"] = kind.prepare(settings, run.record["chosen"], data, run, device)
+        run.record["settings"] = asdict(settings)
+    settings = settings.updated({role: model.name for role, model in found.items()})
     if earlier:
         return earlier.build(settings, device)
     with initialising(run.seed):
-        return PRESETS[settings.preset](settings, run.record["revisions"], found["backbone"], device, {})
+        return kind(settings, run.record["revisions"], device, run.record["symbols"])
 
 
 def summary(run: Run, device: torch.device) -> dict[str, Any]:

@@ -9,8 +9,8 @@ import torch
 from ladida import folder
 from ladida.card import card
 from ladida.errors import LadidaError
-from ladida.presets import PRESETS, Preset
-from ladida.pretrained import download, fetch
+from ladida.presets import Preset, find, settings_for
+from ladida.pretrained import download
 from ladida.randomness import initialising
 from ladida.settings import Settings
 
@@ -28,8 +28,8 @@ class Saved:
             self.path = download(location)
         self.config, self.weights = folder.read(self.path)
         try:
-            self.settings = Settings().updated(self.config["settings"])
-            self.revisions = {role: self.config["revisions"][role] for role in PRESETS[self.settings.preset].needs}
+            self.settings = settings_for(self.config["settings"])
+            self.revisions = {role: self.config["revisions"][role] for role in find(self.settings.preset).needs}
             card(self.config)  # which reads every other field
         except LadidaError as error:
             raise LadidaError(f"{self.path}: {error} If a newer Ladida wrote this model, upgrade.") from error
@@ -37,10 +37,9 @@ class Saved:
             raise folder.damaged(self.path, error) from error
 
     def build(self, settings: Settings, device: torch.device) -> Preset:
-        backbone = fetch(settings.backbone, self.revisions["backbone"])
         try:
             with initialising(0):
-                preset = PRESETS[settings.preset](settings, self.revisions, backbone, device, self.config["symbols"])
+                preset = find(settings.preset)(settings, self.revisions, device, self.config["symbols"])
             preset.restore(safetensors.torch.load(self.weights))
         except (KeyError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
             raise folder.damaged(self.path, error) from error

@@ -3,57 +3,55 @@
 import difflib
 import json
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ladida.errors import LadidaError, cause
 
+YES, NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
-def _number(default: float, low: float, high: float, shape: bool = False) -> Any:
+
+def ranged(default: float, low: float, high: float, shape: bool = False) -> Any:
+    """A setting that is an int or a float, as its default is."""
     return field(default=default, metadata={"range": (low, high), "shape": shape})
 
 
-def _text(default: str, *choices: str, shape: bool = False) -> Any:
+def named(default: str, *choices: str, shape: bool = False) -> Any:
+    """A setting that is one of `choices`, or any name if there are none."""
     return field(default=default, metadata={"choices": choices, "shape": shape})
+
+
+def switch(default: bool, shape: bool = False) -> Any:
+    return field(default=default, metadata={"shape": shape})
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Those marked `shape` fix what the weights mean, so they cannot change once a model is trained."""
+    """What every preset has. Those marked `shape` fix what the weights mean, so they cannot change once trained."""
 
-    preset: str = _text("default", "default", "flat", shape=True)
-    backbone: str = _text("distilbert/distilgpt2", shape=True)
-    encoder: str = _text("sentence-transformers/all-MiniLM-L6-v2", shape=True)
-    latent_width: int = _number(48, 2, 1024, shape=True)
-    planner_width: int = _number(128, 8, 2048, shape=True)
-    planner_depth: int = _number(4, 1, 48, shape=True)
-    planner_window: int = _number(96, 8, 1024)
-    planner_learning_rate: float = _number(3e-3, 0, 1e30)
-    adapter_rank: int = _number(64, 1, 1024, shape=True)
-    writer_learning_rate: float = _number(3e-3, 0, 1e30)
-    batch_tokens: int = _number(1024, 16, 1 << 20)
-    span_tokens: int = _number(192, 8, 4096)
-    context_tokens: int = _number(1024, 64, 32768)
-    diffusion_steps: int = _number(24, 2, 1000)
-    temperature: float = _number(0.9, 0, 10)
-    top_p: float = _number(0.96, 1e-6, 1)
-    trust: float = _number(0.8, 0, 1)
-    precision: str = _text("auto", "auto", "float32", "bfloat16")
-    memory_mb: int = _number(1024, 1, 1 << 20)
+    preset: str = named("default", shape=True)
+    temperature: float = ranged(0.9, 0, 10)
+    top_p: float = ranged(0.96, 1e-6, 1)
+    top_k: int = ranged(0, 0, 1 << 20)
+    accumulation: int = ranged(1, 1, 1 << 16)
+    precision: str = named("auto", "auto", "float32", "bfloat16")
+    memory_mb: int = ranged(1024, 1, 1 << 20)
 
-    def updated(self, changes: Mapping[str, object], trained: bool = False) -> "Settings":
+    def updated(self, changes: Mapping[str, object], trained: bool = False) -> Self:
         """A copy with `changes`, which may be given as typed on a command line. None changes nothing."""
         known = {item.name: item for item in fields(self)}
         checked: dict[str, Any] = {}
         for key, value in changes.items():
-            if (item := known.get(name := key.strip().lower().replace("-", "_"))) is None:
-                raise LadidaError(f"Unknown setting {key!r}. {_suggestion(name, known)}")
+            if (item := known.get(name := plain(key))) is None:
+                raise LadidaError(f"Unknown setting {key!r} for the preset {self.preset}. {_suggestion(name, known)}")
             if value is None:
                 continue
-            if isinstance(item.default, str):
-                checked[name] = _choice(name, value, item.metadata["choices"])
+            if isinstance(item.default, bool):
+                checked[name] = choice(name, str(value), (*YES, *NO)) in YES
+            elif isinstance(item.default, str):
+                checked[name] = value if value == item.default else choice(name, value, item.metadata["choices"])
             else:
                 checked[name] = number(name, value, type(item.default), *item.metadata["range"])
             moved = name in ("backbone", "encoder") and Path(checked[name]).expanduser().is_dir()  # `fetch` checks it
@@ -65,12 +63,37 @@ class Settings:
         return replace(self, **checked)
 
 
+@dataclass(frozen=True)
+class AdapterSettings(Settings):
+    """Of `default` and `flat`, so that one file serves both."""
+
+    backbone: str = named("distilbert/distilgpt2", shape=True)
+    encoder: str = named("sentence-transformers/all-MiniLM-L6-v2", shape=True)
+    latent_width: int = ranged(48, 2, 1024, shape=True)
+    planner_width: int = ranged(128, 8, 2048, shape=True)
+    planner_depth: int = ranged(4, 1, 48, shape=True)
+    planner_window: int = ranged(96, 8, 1024)
+    planner_learning_rate: float = ranged(3e-3, 0, 1e30)
+    adapter_rank: int = ranged(64, 1, 1024, shape=True)
+    writer_learning_rate: float = ranged(3e-3, 0, 1e30)
+    batch_tokens: int = ranged(1024, 16, 1 << 20)
+    span_tokens: int = ranged(192, 8, 4096)
+    context_tokens: int = ranged(1024, 64, 32768)
+    diffusion_steps: int = ranged(24, 2, 1000)
+    trust: float = ranged(0.8, 0, 1)
+
+
+def plain(key: str) -> str:
+    """A setting's name, however it was typed."""
+    return key.strip().lower().replace("-", "_")
+
+
 def _suggestion(given: str, known: Iterable[str]) -> str:
     near = difflib.get_close_matches(given, known, n=1)
     return f"Did you mean {near[0]}?" if near else f"Choose from {', '.join(known)}."
 
 
-def _choice(name: str, value: object, choices: tuple[str, ...]) -> str:
+def choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str | Path) or not (text := str(value).strip()):
         raise LadidaError(f"{name} must be a name, not {value!r}.")
     if choices and (text := text.lower()) not in choices:

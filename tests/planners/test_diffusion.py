@@ -6,7 +6,7 @@ import torch
 
 from ladida.planners import diffusion
 from ladida.planners.prior import DECAY, Prior
-from ladida.settings import Settings
+from ladida.settings import AdapterSettings
 
 
 @pytest.mark.parametrize(("mean", "deviation"), [(0, 1), (2, 0.5), (-1, 1.6)])
@@ -17,7 +17,7 @@ def test_the_sampler_returns_a_gaussian_with_its_exact_denoiser(mean, deviation)
         return cos * sin * departure - sin * (mean + cos * deviation**2 * departure)
 
     noise = torch.randn(200_000, generator=torch.Generator().manual_seed(0))
-    x = diffusion.sample(exact, noise, diffusion.schedule(Settings().diffusion_steps))
+    x = diffusion.sample(exact, noise, diffusion.schedule(AdapterSettings().diffusion_steps))
     assert x.mean() == pytest.approx(mean, abs=0.015)
     assert x.var() == pytest.approx(deviation**2, rel=0.015)
 

@@ -9,7 +9,7 @@ from ladida.planners.layouts import Layouts, place_width, recurring_headings
 from ladida.planners.planner import Planner
 from ladida.plans import Plan, Slot
 from ladida.randomness import initialising
-from ladida.settings import Settings
+from ladida.settings import AdapterSettings
 
 SENTENCE = Slot("sentence", 0, " ")
 
@@ -45,7 +45,7 @@ def test_given_slots_never_change(model, seed):
 
 
 def test_a_plan_longer_than_the_window_is_drawn_whole_and_keeps_its_shared_part():
-    planner = Planner(Settings(latent_width=12, planner_window=24, diffusion_steps=2), torch.device("cpu"))
+    planner = Planner(AdapterSettings(latent_width=12, planner_window=24, diffusion_steps=2), torch.device("cpu"))
     planner.prior.far += 0.5
     vectors = np.stack([plan.vectors for plan in planner.sample([blank(120, at) for at in range(60)], 20)])
     assert vectors.all()
@@ -60,7 +60,7 @@ def test_the_network_learns_what_the_prior_cannot():
         for at in range(40)
     ]
     with initialising(0):
-        planner = Planner(Settings(latent_width=2, planner_width=32, planner_depth=1), torch.device("cpu"))
+        planner = Planner(AdapterSettings(latent_width=2, planner_width=32, planner_depth=1), torch.device("cpu"))
     stage = planner.stage(plans, plans, 0)
     optimizer = torch.optim.Adam(stage.network.parameters(), 3e-3)
     for step in range(250):

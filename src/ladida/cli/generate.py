@@ -12,7 +12,6 @@ from ladida.cli.options import Device, Set, assignments
 from ladida.documents import output
 from ladida.documents.units import Document
 from ladida.progress import Event
-from ladida.settings import Settings
 
 
 def generate(
@@ -29,7 +28,6 @@ def generate(
     """Plan and write new documents."""
     flags = {name: value for name, value in (("temperature", temperature), ("top_p", top_p)) if value is not None}
     settings = {**assignments(changes), **flags}
-    Settings().updated(settings)  # a typo need not wait for torch
     path = None if out is None else output.check_destination(out, overwrite)
 
     from ladida.model import Ladida

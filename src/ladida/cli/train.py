@@ -8,7 +8,7 @@ import typer
 from ladida import folder
 from ladida.cli import console
 from ladida.cli.options import Device, LabelField, Language, PromptField, Set, Split, TextField, assignments
-from ladida.settings import Settings, read_settings
+from ladida.settings import read_settings
 
 
 def train(
@@ -17,7 +17,7 @@ def train(
     minutes: Annotated[float | None, typer.Option(help="The whole run, downloads aside. [default: 20]")] = None,
     steps: Annotated[int | None, typer.Option(help="Steps for each stage instead, repeatable to the bit.")] = None,
     valid: Annotated[Path | None, typer.Option(help="Validation documents, instead of holding some out.")] = None,
-    preset: Annotated[str | None, typer.Option(help="default, or flat for the same writer with no plan.")] = None,
+    preset: Annotated[str | None, typer.Option(help="Which system to train; docs/presets.md lists them.")] = None,
     config: Annotated[Path | None, typer.Option(help="A TOML or JSON file of settings.")] = None,
     changes: Set = None,
     init: Annotated[str | None, typer.Option(metavar="MODEL", help="Start from this model.")] = None,
@@ -33,7 +33,6 @@ def train(
 ) -> None:
     """Learn a kind of document from examples."""
     settings = {**(read_settings(config) if config else {}), **assignments(changes)}
-    Settings().updated({**settings, "preset": preset} if preset else settings)  # a typo need not wait for torch
     folder.check_destination(out, overwrite)
     checkpoint = Path(f"{out.resolve()}.checkpoint")
 

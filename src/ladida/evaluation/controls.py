@@ -13,7 +13,7 @@ from ladida.evaluation.scores import Score, Undefined, half, halves_score
 from ladida.evaluation.table import Table
 from ladida.evaluation.verdict import NO_PLAN, PRIOR, REAL, SAMPLED, SHUFFLED, verdict
 from ladida.model import Ladida
-from ladida.plans import Plan
+from ladida.plans import Plan, Request
 from ladida.presets.default import Default, shuffled
 from ladida.progress import Event, Report, silent
 from ladida.writers import planned
@@ -52,19 +52,20 @@ class Controls:
 
 def controls(model: Ladida, people: Sequence[Document], *, seed: int = 0, report: Report = silent) -> Controls:
     """Writes as many documents in each control as `people` has. Real plans are those of `people`."""
-    preset, sampling = model._preset, model._sampling(None, None)
+    preset, sampling = model._preset, model._preset.sampling()
     people = [document for document in people if any(unit.kind == SENTENCE for unit in document.units)]
     if not people:
         raise LadidaError("--model: the controls need held-out documents with text. Give a larger --reference.")
     result, indices = Controls(sampling), range(len(people))
+    requests = [Request(seed, index) for index in indices]
     if isinstance(preset, Default):
         report(Event("progress", "", "encoding and planning"))
         scripts = preset.scripts(people)
         real = [replace(script.plan, seed=seed, index=at) for at, script in enumerate(scripts)]
-        sampled, prior = preset.plan(seed, indices), preset.plan(seed, indices, network=False)
+        sampled, prior = preset.plan(requests), preset.plan(requests, network=False)
         result.plans = {REAL: real, SAMPLED: sampled, SHUFFLED: shuffled(real, seed), PRIOR: prior, NO_PLAN: sampled}
     else:
-        result.plans = {NO_PLAN: preset.plan(seed, indices)}
+        result.plans = {NO_PLAN: preset.plan(requests)}
     step = max(1, CHUNK_UNITS * len(people) // sum(len(document.units) for document in people))
     for number, (row, plans) in enumerate(result.plans.items()):
         for at in indices[::step]:

@@ -15,7 +15,7 @@ from ladida.planners.layouts import place_width, places
 from ladida.planners.prior import Prior
 from ladida.plans import Plan, open_slots
 from ladida.randomness import generator
-from ladida.settings import Settings
+from ladida.settings import AdapterSettings
 from ladida.training.loop import Stage
 
 BATCH_SLOTS = 640
@@ -30,7 +30,7 @@ def example(plan: Plan) -> Example:
 
 
 class Planner(nn.Module):
-    def __init__(self, settings: Settings, device: torch.device) -> None:
+    def __init__(self, settings: AdapterSettings, device: torch.device) -> None:
         super().__init__()
         self.settings, self.device = settings, device
         channels, features = settings.latent_width + 1, place_width(settings.latent_width)

@@ -12,14 +12,16 @@ from ladida.errors import LadidaError
 from ladida.latents.space import Space
 from ladida.planners.layouts import MOST_LAYOUTS, Layouts, recurring_headings
 from ladida.planners.planner import Planner
-from ladida.plans import Plan, layout_of, open_slots
+from ladida.plans import Plan, Request, layout_of, open_slots
 from ladida.presets.preset import Preset, excerpts, perplexity
 from ladida.randomness import generator
+from ladida.settings import AdapterSettings
 from ladida.training.loop import Stage
 from ladida.training.run import Run
 from ladida.training.split import Split
 from ladida.writers import examples, planned, spans
 from ladida.writers.adapters import Adapters
+from ladida.writers.backbone import Backbone
 from ladida.writers.planned import Script
 from ladida.writers.sampling import Sampling
 
@@ -27,11 +29,15 @@ ENCODING_SHARE = 0.2  # of the budget, at most
 
 
 class Default(Preset):
-    needs = ("backbone", "encoder")
+    Settings = AdapterSettings
+    needs, modes = ("backbone", "encoder"), ("cv", "c")
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        settings, backbone = self.settings, self.backbone
+        settings = self.settings
+        self.backbone = backbone = Backbone(
+            self.pretrained("backbone"), self.device, self.dtype, settings.context_tokens
+        )
         self.space = Space(settings.encoder, self.revisions["encoder"], backbone.device, backbone.dtype)
         self.layouts = Layouts(self.symbols.get("headings", []))
         self.planner = Planner(settings, backbone.device)
@@ -106,10 +112,10 @@ class Default(Preset):
             raise LadidaError("An empty document has no plan. Give one with some text.")
         return [self._script(*pair) for pair in self._embed(documents)]
 
-    def plan(self, seed: int, indices: Sequence[int], network: bool = True) -> list[Plan]:
+    def plan(self, requests: Sequence[Request], network: bool = True) -> list[Plan]:
         """Without the `network`, plans come from the Gaussian prior alone."""
         blanks = []
-        for index in indices:
+        for seed, index in ((request.seed, request.index) for request in requests):
             layout, vectors = self.layouts.draw(seed, index)
             lengths = np.zeros(len(layout), np.float32)
             fixed = {at: slot.text for at, slot in enumerate(layout) if slot.text is not None}
@@ -123,6 +129,9 @@ class Default(Preset):
     def write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
         self.refuse_foreign(plans, self.space.fingerprint)
         return planned.write(self.writer, self.settings, plans, sampling)
+
+    def score(self, documents: Sequence[Document]) -> list[list[np.ndarray]]:
+        return planned.score(self.scripts(documents), self.settings.trust)
 
     def figures(self, valid: Sequence[Document]) -> dict[str, float]:
         own = self.scripts(excerpts(valid))

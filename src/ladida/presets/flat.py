@@ -8,24 +8,28 @@ import torch
 from torch import Tensor
 
 from ladida.documents.units import Document
-from ladida.plans import Plan
-from ladida.presets.preset import Preset, excerpts, perplexity
+from ladida.plans import Plan, Request
+from ladida.presets.preset import Preset, blank_plans, excerpts, perplexity
+from ladida.settings import AdapterSettings
 from ladida.training.loop import Stage
 from ladida.training.run import Run
 from ladida.training.split import Split
 from ladida.writers import examples, flat
 from ladida.writers.adapters import Adapters
+from ladida.writers.backbone import Backbone
 from ladida.writers.sampling import Sampling
 
 READING_SHARE = 0.1
 
 
 class Flat(Preset):
+    Settings = AdapterSettings
     needs = ("backbone",)
     sizes: Tensor  # a usual and the longest training document, in tokens
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
+        self.backbone = Backbone(self.pretrained("backbone"), self.device, self.dtype, self.settings.context_tokens)
         self.writer = Adapters(self.backbone, 0, flat.SCALARS, self.settings.adapter_rank, self.backbone.stop)
         self.register_buffer("sizes", torch.zeros(2, dtype=torch.int64))
 
@@ -42,15 +46,18 @@ class Flat(Preset):
             examples.calibrate(self.writer, seen)
         yield examples.stage(self.writer, seen, valid, self.settings, run.seed)
 
-    def plan(self, seed: int, indices: Sequence[int]) -> list[Plan]:
-        return [Plan("none", (), np.zeros((0, 0)), np.zeros(0), seed=seed, index=index) for index in indices]
+    def plan(self, requests: Sequence[Request]) -> list[Plan]:
+        return blank_plans(requests)
 
     def encode(self, documents: Sequence[Document]) -> list[Plan]:
-        return [Plan("none", (), np.zeros((0, 0)), np.zeros(0)) for _ in documents]
+        return [Plan("none", label=document.label) for document in documents]
 
     def write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
         self.refuse_foreign(plans, "")
         return flat.write(self.writer, plans, sampling, self.settings.memory_mb, *self.sizes.tolist())
 
+    def score(self, documents: Sequence[Document]) -> list[list[np.ndarray]]:
+        return [flat.score(self.writer, document) for document in documents]
+
     def figures(self, valid: Sequence[Document]) -> dict[str, float]:
-        return {"perplexity": perplexity([flat.score(self.writer, document) for document in excerpts(valid)])}
+        return {"perplexity": perplexity(self.score(excerpts(valid)))}

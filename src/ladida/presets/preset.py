@@ -2,45 +2,67 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ladida.documents.units import Document
+from ladida.documents.units import Document, Unit
 from ladida.errors import LadidaError
 from ladida.hardware import choose_precision
-from ladida.plans import Plan
-from ladida.pretrained import Pretrained
-from ladida.settings import Settings
+from ladida.plans import Plan, Request
+from ladida.pretrained import Pretrained, fetch
+from ladida.settings import Settings, choice
 from ladida.training.loop import Stage
 from ladida.training.run import Run
 from ladida.training.split import Split
-from ladida.writers.backbone import Backbone
 from ladida.writers.sampling import Sampling
 
 
 class Preset(nn.Module, ABC):
-    """Its state dict and its `symbols` are all that a model folder keeps of it."""
+    """Its state dict and its `symbols`, which must be JSON, are all that a model folder keeps of it."""
 
-    needs: ClassVar[tuple[str, ...]]  # the settings that name its pretrained models
+    Settings: ClassVar[type[Settings]]
+    needs: ClassVar[tuple[str, ...]] = ()  # the settings that name its pretrained models
+    takes: ClassVar[tuple[str, ...]] = ()  # which of a request's prompt, outline, label and sentences it follows
+    modes: ClassVar[tuple[str, ...]] = ("c",)  # its writer reads context, a vector or both; the first is the default
+    settings: Any  # an instance of `Settings`
 
     def __init__(
-        self,
-        settings: Settings,
-        revisions: Mapping[str, str],
-        backbone: Pretrained,
-        device: torch.device,
-        symbols: Mapping[str, Any],
+        self, settings: Any, revisions: Mapping[str, str], device: torch.device, symbols: Mapping[str, Any]
     ) -> None:
         super().__init__()
         self.settings, self.revisions, self.symbols = settings, dict(revisions), dict(symbols)
-        self.backbone = Backbone(
-            backbone, device, choose_precision(settings.precision, device), settings.context_tokens
-        )
+        self.device, self.dtype = device, choose_precision(settings.precision, device)
         self.trained = False
+
+    @classmethod
+    def prepare(
+        cls, settings: Any, chosen: Collection[str], split: Split, run: Run, device: torch.device
+    ) -> tuple[Any, dict[str, Any]]:
+        """The settings and first symbols of a new model, once its corpus and budget are known.
+
+        A preset may scale down the settings that the user has not `chosen`, with a `run.note` for each departure.
+        """
+        return settings, {}
+
+    def pretrained(self, role: str) -> Pretrained:
+        return fetch(getattr(self.settings, role), self.revisions[role])
+
+    def sampling(
+        self, temperature: float | None = None, top_p: float | None = None, mode: str | None = None
+    ) -> Sampling:
+        settings = self.settings.updated({"temperature": temperature, "top_p": top_p})
+        mode = self.modes[0] if mode is None else choice("--mode", mode, ("cv", "v", "c"))
+        if mode not in self.modes:
+            raise LadidaError(
+                f"--mode {mode}: this {settings.preset} model was not trained for it. "
+                f"Use {' or '.join(self.modes)}, or train the preset ladida-{mode}."
+            )
+        trust = 0 if mode == "c" else getattr(settings, "trust", 1)
+        return Sampling(settings.temperature, settings.top_p, trust, settings.top_k)
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         for name, buffer in self.named_buffers():
@@ -62,8 +84,8 @@ class Preset(nn.Module, ABC):
         """Fits what has a closed form, and yields what needs training. If `trained`, it builds on what is there."""
 
     @abstractmethod
-    def plan(self, seed: int, indices: Sequence[int]) -> list[Plan]:
-        """Each plan depends on the seed and its index alone."""
+    def plan(self, requests: Sequence[Request]) -> list[Plan]:
+        """Each plan depends on its own request alone."""
 
     @abstractmethod
     def encode(self, documents: Sequence[Document]) -> list[Plan]:
@@ -74,8 +96,26 @@ class Preset(nn.Module, ABC):
         """In the order of `plans`."""
 
     @abstractmethod
+    def score(self, documents: Sequence[Document]) -> list[list[np.ndarray]]:
+        """The negative log-likelihood of each token of each unit of each document, given the document's own plan."""
+
+    def redraw(
+        self, units: Sequence[Unit], targets: Sequence[int], strength: float, count: int, seed: int, sampling: Sampling
+    ) -> list[list[str]]:
+        """`count` alternatives, the best first, each with a new content for every one of the `targets`.
+
+        `strength` runs from 0, the same idea reworded, to 1, a new one. A target with no content is a new unit.
+        """
+        raise LadidaError(f"A {self.settings.preset} model cannot redraw a part of a document. Use a default model.")
+
+    @abstractmethod
     def figures(self, valid: Sequence[Document]) -> dict[str, float]:
         """What the model card reports, by name."""
+
+
+def blank_plans(requests: Sequence[Request]) -> list[Plan]:
+    """For the presets that plan nothing."""
+    return [Plan("none", prompt=r.prompt, label=r.label, seed=r.seed, index=r.index) for r in requests]
 
 
 def perplexity(scores: Sequence[Sequence[np.ndarray]]) -> float:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ladida.randomness import generator
-from ladida.settings import Settings
+from ladida.settings import AdapterSettings
 from ladida.training.loop import Stage
 from ladida.writers.adapters import Adapters, Head
 
@@ -74,7 +74,9 @@ def calibrate(network: Adapters, sources: Sequence[Source]) -> None:
     network.calibrate(rows.to(network.backbone.device))
 
 
-def stage(network: Adapters, train: Sequence[Source], valid: Sequence[Source], settings: Settings, seed: int) -> Stage:
+def stage(
+    network: Adapters, train: Sequence[Source], valid: Sequence[Source], settings: AdapterSettings, seed: int
+) -> Stage:
     """Training sees each row once an epoch. Its softmax is over the corpus's tokens, as in decoding."""
     groups = batches([source.size for source in train], settings.batch_tokens)
     typical = sum(source.size for source in train) / len(groups)

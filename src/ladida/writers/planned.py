@@ -12,7 +12,7 @@ import numpy as np
 from ladida.documents.units import Document
 from ladida.plans import Plan, traits
 from ladida.randomness import generator
-from ladida.settings import Settings
+from ladida.settings import AdapterSettings
 from ladida.writers import examples, spans
 from ladida.writers.adapters import Adapters
 from ladida.writers.decoding import Row, decode, kept_opening
@@ -40,7 +40,7 @@ def cues(
 class Script:
     """A plan with its spans, and the tokens of those of its units that are known."""
 
-    def __init__(self, network: Adapters, settings: Settings, plan: Plan, tokens: list[list[int]]) -> None:
+    def __init__(self, network: Adapters, settings: AdapterSettings, plan: Plan, tokens: list[list[int]]) -> None:
         self.network, self.plan, self.tokens, self.traits = network, plan, tokens, traits(plan.layout)
         budget = min(settings.span_tokens, network.backbone.context // 4)
         self.spans = spans.cut(plan.layout, plan.lengths.tolist(), budget)
@@ -136,7 +136,7 @@ class SpanRow(Row):
             self._cue()
 
 
-def write(network: Adapters, settings: Settings, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
+def write(network: Adapters, settings: AdapterSettings, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
     """First every opening, then every span. A plan's `seed` and `index` name its generators."""
     scripts, firsts = [], []
     for plan in plans:

@@ -1,5 +1,6 @@
 """Nucleus sampling without a sort, in which a row's token depends on its own generator alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,7 +16,10 @@ OFFSETS = 1 << 20
 class Sampling:
     temperature: float
     top_p: float
-    trust: float
+    trust: float = 0.0
+    top_k: int = 0  # 0 is no limit
+    # Told a plan's index, a slot's number and its content as each is written. What it raises stops the writing.
+    watch: Callable[[int, int, str], None] | None = None
 
 
 @lru_cache(maxsize=4)
@@ -33,6 +37,8 @@ def choose(probabilities: Tensor, offsets: Tensor, sampling: Sampling) -> Tensor
     """
     if sampling.temperature == 0:
         return probabilities.argmax(1)
+    if 0 < sampling.top_k < probabilities.shape[1]:
+        probabilities = probabilities * (probabilities >= probabilities.topk(sampling.top_k).values[:, -1:])
     weights = (probabilities.log() / max(sampling.temperature, 1e-4)).softmax(1)
     speeds = weights / _clocks(weights.shape[1], weights.device)[offsets]
     chosen = speeds.argmax(1)
