@@ -1,10 +1,15 @@
-"""Choosing a device, and a precision that suits it."""
+"""Choosing a device and a precision that suits it, and measuring its memory."""
 
 import re
+from pathlib import Path
 
+import psutil
 import torch
 
 from ladida.errors import LadidaError
+
+# Where a container sees its own limit, under the two versions of Linux's control groups. psutil sees only the host.
+CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -29,3 +34,15 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     """Inside it, products are in `dtype` while weights that learn stay in float32."""
     return torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16)
+
+
+def memory(device: torch.device) -> int:
+    """The bytes that training may use on `device`, beyond what this process already holds there."""
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    limits = [path.read_text().strip() for path in CONTAINER_LIMITS if path.exists()]
+    held = psutil.Process().memory_info().rss
+    return min([psutil.virtual_memory().available, *(int(limit) - held for limit in limits if limit != "max")])
