@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 
 from ladida.errors import LadidaError
+from ladida.plans import Request
 from ladida.randomness import generator
 
 CODE_WIDTH = 24
-MOST_LABELS = 1000
+MOST_LABELS, MOST_REPEATS = 1000, 4
+
+T = TypeVar("T")
 
 
 @lru_cache(maxsize=MOST_LABELS)
@@ -26,7 +30,7 @@ def count(labels: Sequence[str | None], earlier: Mapping[str, int]) -> dict[str,
     counts = dict.fromkeys(earlier, 0) | dict(Counter(label for label in labels if label is not None).most_common())
     if len(counts) > MOST_LABELS:
         raise LadidaError(
-            f"The documents have {len(counts):,} labels, and the limit is {MOST_LABELS:,}. Choose another --label-field."
+            f"The documents have {len(counts):,} labels, and the limit is {MOST_LABELS:,}. Change --label-field."
         )
     return counts
 
@@ -35,6 +39,20 @@ def weights(labels: Sequence[str | None]) -> np.ndarray:
     """For each item, at least 1, such that a label's total goes with the square root of its number."""
     counts = Counter(labels)
     return np.sqrt(max(counts.values(), default=1) / np.array([counts[label] for label in labels]))
+
+
+def balanced(items: Sequence[T], labels: Sequence[str | None]) -> list[T]:
+    """The items, and repeats of those with rare labels: a few at most, or they would be learnt by heart."""
+    repeats = weights(labels).round().clip(1, MOST_REPEATS) - 1
+    return [*items, *(item for item, more in zip(items, repeats, strict=True) for _ in range(int(more)))]
+
+
+def choose(request: Request, counts: Mapping[str, int]) -> str | None:
+    """The label that was asked for, or else one at the rates of the training documents."""
+    if request.label is not None or not (total := sum(counts.values())):
+        return request.label
+    rng = generator(request.seed, "which label", request.index)
+    return list(counts)[rng.choice(len(counts), p=np.array(list(counts.values())) / total)]
 
 
 def known_label(label: str, known: Collection[str]) -> str:

@@ -6,10 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from ladida.documents.units import HEADING, SENTENCE, Document, Unit
+from ladida.documents.units import CODE, FIELD, HEADING, ITEM, ROW, SENTENCE, Document, Unit
 
-KINDS = (SENTENCE, HEADING)  # saved models index these two tuples, so they may only grow
+KINDS = (SENTENCE, HEADING, ITEM, ROW, CODE, FIELD)  # saved models index these two tuples, so they may only grow
 SEPARATORS = ("", " ", "\n", "\n\n")
+TRAITS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +21,9 @@ class Slot:
     depth: int
     separator: str
     text: str | None = None
+    mark: str = ""  # its markup, such as a bullet. Models store it, so it holds none of a document's words
+    start: str = ""  # what an open slot must begin with
+    hint: str = ""  # what an open slot should be about
 
     def unit(self, content: str) -> Unit:
         marks = "#" * self.depth + " " if self.kind == HEADING else ""
@@ -45,6 +49,7 @@ class Plan:
     label: str | None = None
     seed: int | None = None  # with `index`, what it was drawn from, and what writing draws from by default
     index: int = 0
+    covered: int = 0  # the document begins with exactly `prompt`, in place of so many slots
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,11 @@ def layout_of(document: Document, symbols: Container[str]) -> Layout:
     )
 
 
+def assemble(layout: Sequence[Slot], contents: Sequence[str]) -> tuple[Unit, ...]:
+    """The Markdown of a layout, from whatever was written for each slot."""
+    return tuple(slot.unit(" ".join(text.split()) or "…") for slot, text in zip(layout, contents, strict=True))
+
+
 def open_slots(layout: Layout) -> list[int]:
     return [at for at, slot in enumerate(layout) if slot.text is None]
 
@@ -85,10 +95,13 @@ def sections(layout: Sequence[Slot]) -> list[range]:
 
 
 def traits(layout: Layout) -> np.ndarray:
-    """[U, 4]: is it a heading, how deep, and does it open and close a paragraph."""
+    """[U, TRAITS]: is it a heading, how deep, does it open and close a paragraph, and is it of each further kind."""
     closes = ["\n" in slot.separator for slot in layout[:-1]] + [True]
-    rows = [(s.kind == HEADING, s.depth / 3, closes[at - 1], closes[at]) for at, s in enumerate(layout)]
-    return np.array(rows, np.float32).reshape(-1, 4)
+    rows = [
+        (s.kind == HEADING, min(s.depth, 9) / 3, closes[at - 1], closes[at], *(s.kind == kind for kind in KINDS[2:]))
+        for at, s in enumerate(layout)
+    ]
+    return np.array(rows, np.float32).reshape(-1, TRAITS)
 
 
 def waves(x: np.ndarray, count: int) -> np.ndarray:

@@ -81,6 +81,7 @@ class AdapterSettings(Settings):
     context_tokens: int = ranged(1024, 64, 32768)
     diffusion_steps: int = ranged(24, 2, 1000)
     trust: float = ranged(0.8, 0, 1)
+    subject_bonus: float = ranged(2.0, 0, 10)
 
 
 def plain(key: str) -> str:

@@ -15,9 +15,8 @@ SENTENCE = Slot("sentence", 0, " ")
 
 
 def blank(slots, index=0, width=12):
-    return Plan(
-        "vectors", (SENTENCE,) * slots, np.zeros((slots, width), "f4"), np.zeros(slots, "f4"), seed=1, index=index
-    )
+    unknown = np.full((slots, width), np.nan, "f4")
+    return Plan("vectors", (SENTENCE,) * slots, unknown, unknown[:, 0], seed=1, index=index)
 
 
 def test_a_heading_is_kept_only_if_five_distinct_documents_have_it():
@@ -28,9 +27,9 @@ def test_a_heading_is_kept_only_if_five_distinct_documents_have_it():
 @pytest.mark.parametrize("seed", range(5))
 def test_any_run_of_layouts_covers_the_lengths_evenly(seed):
     sizes = np.random.default_rng(0).permutation(np.arange(1, 101))
-    layouts = Layouts([])
-    layouts.fit([(SENTENCE,) * size for size in sizes], sizes, np.zeros((0, 2), "f4"))
-    drawn = [len(layouts.draw(seed, index)[0]) for index in range(7, 57)]
+    layouts = Layouts({})
+    layouts.fit([parse("It ran. " * size) for size in sizes], np.zeros((0, 2), "f4"))
+    drawn = [len(layouts.draw(seed, index)) for index in range(7, 57)]
     assert np.mean(drawn) == pytest.approx(50.5, abs=2)  # independent draws would be off by 4 on average
 
 
@@ -48,7 +47,7 @@ def test_a_plan_longer_than_the_window_is_drawn_whole_and_keeps_its_shared_part(
     planner = Planner(AdapterSettings(latent_width=12, planner_window=24, diffusion_steps=2), torch.device("cpu"))
     planner.prior.far += 0.5
     vectors = np.stack([plan.vectors for plan in planner.sample([blank(120, at) for at in range(60)], 20)])
-    assert vectors.all()
+    assert np.isfinite(vectors).all()
     assert vectors[:, -10:].var() == pytest.approx(1, abs=0.15)
     assert (vectors[:, :10] * vectors[:, -10:]).mean() > 0.35
 

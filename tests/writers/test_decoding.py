@@ -5,7 +5,7 @@ import pytest
 import tiny
 import torch
 
-from ladida import Ladida, LadidaError
+from ladida import Ladida, LadidaError, Plan
 from ladida.documents.markdown import parse
 from ladida.pretrained import fetch
 from ladida.writers import decoding, examples, flat, planned
@@ -71,7 +71,7 @@ def test_writing_builds_the_rows_that_training_saw(model, monkeypatch):
     assert len(rows[-1]) > 3
     for row in rows[-1]:
         span = [span.stop for span in row.script.spans].index(row.end)
-        example = row.script.example(span, row.trust, None)
+        example = row.script.example(span, row.sampling.trust, None)
         assert row.tokens[1:] == example.tokens.tolist()
         assert np.allclose(row.cues, example.cues, atol=1e-4)
 
@@ -112,7 +112,7 @@ def test_fixed_text_never_changes(model, seed):
 def test_each_row_of_a_padded_batch_learns_its_own_end(flat_folder):
     network = Ladida.load(flat_folder)._preset.writer
     rows = [
-        flat.sources(network, flat.tokenize(network.backbone, parse(t)))[0].build(None)
+        flat.sources(network, flat.tokenize(network.backbone, parse(t)), None)[0].build(None)
         for t in ("Go.", "We left early.")
     ]
     counted = examples._surprise(network, rows, network.full_head) > 0
@@ -123,7 +123,7 @@ def test_each_row_of_a_padded_batch_learns_its_own_end(flat_folder):
 def test_flat_windows_count_every_token_once(flat_folder):
     network = Ladida.load(flat_folder)._preset.writer
     units = flat.tokenize(network.backbone, parse("\n".join(tiny.reports(20))))
-    windows = [source.build(None) for source in flat.sources(network, units)]
+    windows = [source.build(None) for source in flat.sources(network, units, None)]
     assert len(windows) > 3
     assert max(len(window.tokens) for window in windows) == network.backbone.context
     counted = [token for window in windows for token in window.tokens[window.context :]]
@@ -133,7 +133,7 @@ def test_flat_windows_count_every_token_once(flat_folder):
 def test_flat_writes_on_past_its_context(flat_folder, monkeypatch):
     network = Ladida.load(flat_folder)._preset.writer
     monkeypatch.setattr(flat.DocumentRow, "may_end", False)
-    row = flat.DocumentRow(network, np.random.default_rng(0), 50, 200)
+    row = flat.DocumentRow(network, Plan("none"), 50, 200)
     decoding.decode(network, [row], Sampling(1, 1, 0), 10)
     assert len(row.written) == 300
     assert row.tokens[1:16] == row.written[:15]

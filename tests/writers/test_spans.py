@@ -3,7 +3,8 @@ from hypothesis import strategies as st
 
 from ladida.documents.markdown import parse
 from ladida.plans import Slot
-from ladida.writers.spans import contexts, cut, in_pieces
+from ladida.writers.pieces import in_pieces
+from ladida.writers.spans import contexts, cut
 
 HEADING, SENTENCE = Slot("heading", 2, "\n\n", "Cause"), Slot("sentence", 0, " ")
 
@@ -22,7 +23,7 @@ def test_a_span_is_shown_the_opening_and_its_own_heading():
     layout = (HEADING, SENTENCE, SENTENCE, HEADING, SENTENCE, SENTENCE)
     spans = cut(layout, [1, 9, 9, 1, 9, 9], 12)
     assert spans == [range(2), range(2, 3), range(3, 5), range(5, 6)]
-    assert contexts(layout, spans) == [[], [0, 1], [0, 1], [0, 1, 3]]
+    assert contexts(layout, spans, 2) == [[], [0, 1], [0, 1], [0, 1, 3]]
 
 
 @settings(derandomize=True, deadline=None)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-HEADING, SENTENCE = "heading", "sentence"
+HEADING, SENTENCE, ITEM, ROW, CODE, FIELD = "heading", "sentence", "item", "row", "code", "field"
 
 
 @dataclass(frozen=True, slots=True)

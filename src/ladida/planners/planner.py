@@ -24,9 +24,13 @@ SAMPLING_SLOTS = 4096
 Example = tuple[Tensor, Tensor]  # content [S, C], which is [vector | log length], and places [S, F]
 
 
+def content_of(vectors: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate([vectors, np.log(np.maximum(lengths, 1))[:, None]], 1, dtype=np.float32)
+
+
 def example(plan: Plan) -> Example:
-    content = np.concatenate([plan.vectors, np.log(np.maximum(plan.lengths, 1))[:, None]], 1, dtype=np.float32)
-    return torch.from_numpy(content[open_slots(plan.layout)]), torch.from_numpy(places(plan.layout, plan.vectors))
+    content = content_of(plan.vectors, plan.lengths)[open_slots(plan.layout)]
+    return torch.from_numpy(content), torch.from_numpy(places(plan.layout, plan.vectors, plan.label))
 
 
 class Planner(nn.Module):
@@ -88,36 +92,42 @@ class Planner(nn.Module):
         return mean + diffusion.sample(denoiser, noise.to(self.device), times).cpu()
 
     def sample(self, blanks: Sequence[Plan], longest: int, network: bool = True) -> list[Plan]:
-        """Fills the open slots of each plan from its own seed and index. Without `network`, by the prior alone."""
-        by_size = defaultdict(list)
-        for at, plan in enumerate(blanks):
-            by_size[len(open_slots(plan.layout))].append(at)
+        """Fills in what is NaN in each plan, from its own seed and index. Without `network`, by the prior alone."""
+        examples, alike = [example(plan) for plan in blanks], defaultdict(list)
+        for at, (content, _) in enumerate(examples):
+            alike[content[:, 0].isnan().numpy().tobytes()].append(at)
         plans = list(blanks)
-        for slots, members in by_size.items():
-            step = max(1, SAMPLING_SLOTS // max(slots, 1))
-            for batch in (members[at : at + step] for at in range(0, len(members) * bool(slots), step)):
-                for at, content in zip(batch, self._content([blanks[at] for at in batch], network), strict=True):
+        for pattern, members in alike.items():
+            step = max(1, SAMPLING_SLOTS // max(len(pattern), 1))
+            for batch in (members[at : at + step] for at in range(0, len(members) * bool(pattern), step)):
+                known, place = (np.stack([examples[at][part].numpy() for at in batch]) for part in (0, 1))
+                rngs = [generator(blanks[at].seed or 0, "plan", blanks[at].index) for at in batch]
+                for at, drawn in zip(batch, self.draw(known, place, rngs, network), strict=True):
                     vectors, lengths = plans[at].vectors.copy(), plans[at].lengths.copy()
-                    vectors[open_slots(plans[at].layout)] = content[:, :-1]
-                    lengths[open_slots(plans[at].layout)] = np.exp(content[:, -1].clip(0, math.log(longest)))
+                    vectors[open_slots(plans[at].layout)] = drawn[:, :-1]
+                    lengths[open_slots(plans[at].layout)] = np.exp(drawn[:, -1].clip(0, math.log(longest)))
                     plans[at] = replace(plans[at], vectors=vectors, lengths=lengths)
         return plans
 
-    def _content(self, blanks: Sequence[Plan], network: bool) -> np.ndarray:
-        """A long plan is drawn window by window, each given some of the first window and the latest slots."""
-        place = torch.stack([torch.from_numpy(places(plan.layout, plan.vectors)) for plan in blanks])
-        rngs = [generator(plan.seed or 0, "plan", plan.index) for plan in blanks]
-        x = torch.zeros(*place.shape[:2], len(self.prior.scale))
+    def draw(
+        self, content: np.ndarray, places: np.ndarray, rngs: Sequence[np.random.Generator], network: bool = True
+    ) -> np.ndarray:
+        """Draws the slots of `content` [B, S, C] that are NaN, the same in each row. A NaN length alone is the usual.
+
+        A long plan is drawn window by window, each given some of the first window and the latest slots.
+        """
+        place, known = torch.from_numpy(places), torch.from_numpy(~np.isnan(content[0, :, 0]))
+        x = self.prior.standardise(torch.from_numpy(content), place).nan_to_num()
         window, done = self.settings.planner_window, 0
         while done < x.shape[1]:
             recent = range(max(0, done - window // 6), done)
             shown = [*(at * (window - len(recent)) // len(recent) for at in range(len(recent))), *recent]
             chosen = [*shown, *range(done, min(x.shape[1], done + window - len(shown)))]
             noise = torch.cat([self.prior.noise(rng, 1, len(chosen)) for rng in rngs])
-            given = torch.arange(len(chosen)) < len(shown)
-            x[:, chosen] = self.fill(x[:, chosen], given, place[:, chosen], noise, network)
+            if not (given := known[chosen] | (torch.arange(len(chosen)) < len(shown))).all():
+                x[:, chosen] = self.fill(x[:, chosen], given, place[:, chosen], noise, network)
             done = chosen[-1] + 1
-        return self.prior.restore(x, place).numpy()
+        return np.where(np.isnan(content), self.prior.restore(x, place).numpy(), content)
 
 
 def _batch(examples: Sequence[Example], ends: np.ndarray, window: int, rng: np.random.Generator) -> Example:

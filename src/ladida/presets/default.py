@@ -7,21 +7,25 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from ladida.documents.units import Document
+from ladida import labels
+from ladida.documents.units import HEADING, Document
 from ladida.errors import LadidaError
 from ladida.latents.space import Space
+from ladida.planners import briefs
 from ladida.planners.layouts import MOST_LAYOUTS, Layouts, recurring_headings
 from ladida.planners.planner import Planner
-from ladida.plans import Plan, Request, layout_of, open_slots
+from ladida.plans import Layout, Plan, Request, assemble, layout_of, open_slots
 from ladida.presets.preset import Preset, excerpts, perplexity
+from ladida.presets.redrawing import redraw
 from ladida.randomness import generator
 from ladida.settings import AdapterSettings
 from ladida.training.loop import Stage
 from ladida.training.run import Run
 from ladida.training.split import Split
-from ladida.writers import examples, planned, spans
+from ladida.writers import examples, planned
 from ladida.writers.adapters import Adapters
 from ladida.writers.backbone import Backbone
+from ladida.writers.pieces import in_pieces
 from ladida.writers.planned import Script
 from ladida.writers.sampling import Sampling
 
@@ -31,6 +35,7 @@ ENCODING_SHARE = 0.2  # of the budget, at most
 class Default(Preset):
     Settings = AdapterSettings
     needs, modes = ("backbone", "encoder"), ("cv", "c")
+    takes = ("prompt", "outline", "label", "sentences")
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -39,7 +44,7 @@ class Default(Preset):
             self.pretrained("backbone"), self.device, self.dtype, settings.context_tokens
         )
         self.space = Space(settings.encoder, self.revisions["encoder"], backbone.device, backbone.dtype)
-        self.layouts = Layouts(self.symbols.get("headings", []))
+        self.layouts = Layouts(self.symbols)
         self.planner = Planner(settings, backbone.device)
         self.writer = Adapters(
             backbone, settings.latent_width, planned.SCALARS, settings.adapter_rank, backbone.newline
@@ -59,6 +64,7 @@ class Default(Preset):
         if not self.trained:
             vectors = np.concatenate([script.plan.vectors for script in seen])
             self.writer.lexicon.fit_shares(units, vectors, self.backbone.head)
+        seen = labels.balanced(seen, [script.plan.label for script in seen])
         rows = [[row for script in side for row in script.sources(self.settings.trust)] for side in (seen, held_out)]
         if not self.trained:
             examples.calibrate(self.writer, rows[0])
@@ -80,19 +86,24 @@ class Default(Preset):
 
     def _fit_layouts(self, split: Split) -> None:
         headings = list(dict.fromkeys([*self.layouts.headings, *recurring_headings(split.train, split.groups)]))
-        self.layouts.headings = self.symbols["headings"] = headings
-        documents, symbols = [self._in_pieces(document) for document in split.train[:MOST_LAYOUTS]], set(headings)
-        vectors = np.zeros((0, self.settings.latent_width), np.float32)
-        if headings:
-            vectors = self.space.whiten(self.space.encoder.embed(headings))
-        self.layouts.fit([layout_of(d, symbols) for d in documents], [len(str(d)) for d in documents], vectors)
+        self.symbols["headings"] = headings
+        self.symbols["labels"] = labels.count([d.label for d in split.train], self.symbols.get("labels", {}))
+        vectors = self.describe(headings)[0]
+        self.layouts.fit([self._in_pieces(document) for document in split.train[:MOST_LAYOUTS]], vectors)
+
+    def describe(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The vector and the length of each text. With none, the encoder is not loaded."""
+        lengths = np.array([len(tokens) for tokens in self.backbone.tokenize_units(texts)], np.float32)
+        if not texts:
+            return np.zeros((0, self.settings.latent_width), np.float32), lengths
+        return self.space.whiten(self.space.encoder.embed(texts)), lengths
 
     def _in_pieces(self, document: Document) -> Document:
         def fits(texts: Sequence[str]) -> list[bool]:
             pairs = zip(texts, self.backbone.tokenize_units(texts), strict=True)
             return [len(t) <= self.backbone.longest_unit and self.space.encoder.fits(text) for text, t in pairs]
 
-        return spans.in_pieces(document, fits)
+        return in_pieces(document, fits)
 
     def _embed(self, documents: Sequence[Document]) -> list[tuple[Document, np.ndarray]]:
         fitted = [self._in_pieces(document) for document in documents]
@@ -114,21 +125,47 @@ class Default(Preset):
 
     def plan(self, requests: Sequence[Request], network: bool = True) -> list[Plan]:
         """Without the `network`, plans come from the Gaussian prior alone."""
-        blanks = []
-        for seed, index in ((request.seed, request.index) for request in requests):
-            layout, vectors = self.layouts.draw(seed, index)
-            lengths = np.zeros(len(layout), np.float32)
-            fixed = {at: slot.text for at, slot in enumerate(layout) if slot.text is not None}
-            lengths[list(fixed)] = [len(tokens) for tokens in self.backbone.tokenize_units(list(fixed.values()))]
-            blanks.append(Plan("vectors", layout, vectors, lengths, self.space.fingerprint, seed=seed, index=index))
-        return self.planner.sample(blanks, self.backbone.longest_unit, network)
+        blanks, layouts = zip(*map(self._blank, requests), strict=True)
+        plans = self.planner.sample(blanks, self.backbone.longest_unit, network)
+        return [replace(plan, layout=layout) for plan, layout in zip(plans, layouts, strict=True)]
+
+    def _blank(self, request: Request) -> tuple[Plan, Layout]:
+        """A plan that is NaN where the planner is to draw, and its layout. To the planner, kept sentences are given."""
+        label = labels.choose(request, self.symbols["labels"])
+        layout, covered = briefs.arrange(
+            request, self.layouts.draw(request.seed, request.index, label, request.sentences)
+        )
+        vectors = np.full((len(layout), self.settings.latent_width), np.nan, np.float32)
+        lengths, symbols = vectors[:, 0].copy(), {text: at for at, text in enumerate(self.layouts.headings)}
+        texts = {at: text for at, slot in enumerate(layout) if (text := slot.text or slot.start or slot.hint)}
+        novel = [at for at, text in texts.items() if text not in symbols]
+        vectors[novel] = self.describe([texts[at] for at in novel])[0]
+        for (at, text), tokens in zip(texts.items(), self.backbone.tokenize_units(list(texts.values())), strict=True):
+            if text in symbols:
+                vectors[at] = self.layouts.heading_vectors[symbols[text]].numpy()
+            if layout[at].text is not None:
+                lengths[at] = len(tokens)
+        seen = tuple(slot if slot.kind == HEADING and slot.text else replace(slot, text=None) for slot in layout)
+        origin = request.prompt, label, request.seed, request.index, covered
+        return Plan("vectors", seen, vectors, lengths, self.space.fingerprint, *origin), layout
 
     def encode(self, documents: Sequence[Document]) -> list[Plan]:
         return [script.plan for script in self.scripts(documents)]
 
     def write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
         self.refuse_foreign(plans, self.space.fingerprint)
-        return planned.write(self.writer, self.settings, plans, sampling)
+        return [_document(script) for script in planned.fill(self.writer, self.settings, plans, sampling)]
+
+    def redraw(
+        self,
+        document: Document,
+        targets: Sequence[int],
+        strength: float,
+        count: int,
+        seed: int,
+        sampling: Sampling,
+    ) -> list[list[str]]:
+        return redraw(self, document, targets, strength, count, seed, sampling)
 
     def score(self, documents: Sequence[Document]) -> list[list[np.ndarray]]:
         return planned.score(self.scripts(documents), self.settings.trust)
@@ -142,6 +179,17 @@ class Default(Preset):
             "perplexity with shuffled vectors": perplexity(planned.score(wrong, self.settings.trust)),
             "perplexity with no vectors": perplexity(planned.score(own, 0)),
         }
+
+
+def _document(script: Script) -> Document:
+    plan, start = script.plan, script.plan.covered
+    units = assemble(plan.layout[start:], [script.content(at) for at in range(start, len(plan.layout))])
+    if not start:
+        return Document(units, label=plan.label, prompt=plan.prompt)
+    last = plan.layout[start - 1]
+    completion = script.content(start - 1).removeprefix(last.start) if last.start else ""
+    opening = briefs.starting_with(plan.prompt or "", completion, last.separator)
+    return Document(opening.units + units, label=plan.label, prompt=plan.prompt, lead=opening.lead)
 
 
 def shuffled(plans: Sequence[Plan], seed: int) -> list[Plan]:

@@ -1,12 +1,14 @@
 """The `flat` preset: the default's backbone and adapters with no plan."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ladida import labels
 from ladida.documents.units import Document
 from ladida.plans import Plan, Request
 from ladida.presets.preset import Preset, blank_plans, excerpts, perplexity
@@ -24,7 +26,7 @@ READING_SHARE = 0.1
 
 class Flat(Preset):
     Settings = AdapterSettings
-    needs = ("backbone",)
+    needs, takes = ("backbone",), ("prompt", "label")
     sizes: Tensor  # a usual and the longest training document, in tokens
 
     def __init__(self, *arguments: Any) -> None:
@@ -40,14 +42,17 @@ class Flat(Preset):
         self.writer.lexicon.count([unit for units in train for unit in units])
         sizes = [sum(map(len, units)) for units in train]
         self.sizes = torch.tensor([int(np.quantile(sizes, 0.9)), max(sizes)])
-        seen = [source for units in train for source in flat.sources(self.writer, units)]
-        valid = [source for d in split.valid for source in flat.sources(self.writer, flat.tokenize(self.backbone, d))]
+        names = [document.label for document in split.train]
+        self.symbols["labels"] = labels.count(names, self.symbols.get("labels", {}))
+        pairs = labels.balanced(list(zip(train, names, strict=False)), names[: len(train)])
+        held_out = [(flat.tokenize(self.backbone, document), document.label) for document in split.valid]
+        seen, valid = ([s for pair in side for s in flat.sources(self.writer, *pair)] for side in (pairs, held_out))
         if not self.trained:
             examples.calibrate(self.writer, seen)
         yield examples.stage(self.writer, seen, valid, self.settings, run.seed)
 
     def plan(self, requests: Sequence[Request]) -> list[Plan]:
-        return blank_plans(requests)
+        return blank_plans([replace(r, label=labels.choose(r, self.symbols["labels"])) for r in requests])
 
     def encode(self, documents: Sequence[Document]) -> list[Plan]:
         return [Plan("none", label=document.label) for document in documents]

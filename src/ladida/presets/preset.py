@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ladida.documents.units import Document, Unit
+from ladida.documents.units import Document
 from ladida.errors import LadidaError
 from ladida.hardware import choose_precision
 from ladida.plans import Plan, Request
@@ -100,7 +100,7 @@ class Preset(nn.Module, ABC):
         """The negative log-likelihood of each token of each unit of each document, given the document's own plan."""
 
     def redraw(
-        self, units: Sequence[Unit], targets: Sequence[int], strength: float, count: int, seed: int, sampling: Sampling
+        self, document: Document, targets: Sequence[int], strength: float, count: int, seed: int, sampling: Sampling
     ) -> list[list[str]]:
         """`count` alternatives, the best first, each with a new content for every one of the `targets`.
 

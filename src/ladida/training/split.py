@@ -1,11 +1,12 @@
 """Dividing a corpus into training and validation documents."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ladida.documents import duplicates
-from ladida.documents.units import SENTENCE, Document
+from ladida.documents.units import HEADING, Document
 from ladida.errors import LadidaError
 from ladida.randomness import generator
 
@@ -16,7 +17,7 @@ VALID_UNITS = 1200  # enough to choose a checkpoint; more would only cost time
 
 @dataclass(frozen=True)
 class Split:
-    """Both sides are shuffled, so that any beginning of them is a fair sample."""
+    """Both sides are shuffled, so that any beginning of them is a fair sample, but for favouring rare labels."""
 
     train: list[Document]
     groups: list[int]  # each training document's duplicate group
@@ -33,10 +34,12 @@ def split(documents: Sequence[Document], valid: Sequence[Document] | None, seed:
     everything = [*documents, *(valid or [])]
     groups = duplicates.groups(everything)
     shuffled = generator(seed, "split").permutation(len(everything)).tolist()
-    usable = [at for at in shuffled if any(unit.kind == SENTENCE for unit in everything[at].units)]
+    usable = [at for at in shuffled if any(unit.kind != HEADING for unit in everything[at].units)]
     own = [at for at in usable if at < len(documents)]
     candidates = list({groups[at]: at for at in usable if valid is None or at >= len(documents)}.values())
     if valid is None:
+        sizes = Counter(everything[at].label for at in candidates)
+        candidates.sort(key=lambda at: sizes[everything[at].label] < FEWEST)  # rare labels are needed for training
         candidates = candidates[: max(2, round(VALID_SHARE * len(candidates)))]
     elif not candidates:
         raise LadidaError("--valid: it holds no document with a sentence. Give other documents, or leave it out.")
@@ -47,12 +50,13 @@ def split(documents: Sequence[Document], valid: Sequence[Document] | None, seed:
             held_out.append(at)
             units += len(everything[at].units)
     barred = {groups[at] for at in (held_out if valid is None else candidates)}
-    train = [at for at in own if groups[at] not in barred]
+    train = _rare_labels_early([at for at in own if groups[at] not in barred], everything)
     if len({groups[at] for at in train}) < FEWEST:
         raise LadidaError(_too_few(len(documents), len({groups[at] for at in own}), documents, valid is not None))
     digest = hashlib.sha256(str(len(documents)).encode())
     for document in everything:
-        digest.update(hashlib.sha256(str(document).encode(errors="surrogatepass")).digest())
+        for text in (str(document), document.label, document.prompt):
+            digest.update(hashlib.sha256((text or "").encode(errors="surrogatepass")).digest())
     left_out = len(documents) - len(train) - len(held_out) * (valid is None)
     return Split(
         [everything[at] for at in train],
@@ -64,6 +68,15 @@ def split(documents: Sequence[Document], valid: Sequence[Document] | None, seed:
         sum(len(str(document).split()) for document in documents),
         digest.hexdigest(),
     )
+
+
+def _rare_labels_early(order: list[int], documents: Sequence[Document]) -> list[int]:
+    """Any beginning of the result has every label that it has room for, at the square roots of their rates."""
+    sizes, seen, due = Counter(documents[at].label for at in order), Counter[str | None](), {}
+    for at in order:
+        due[at] = seen[label := documents[at].label] / sizes[label] ** 0.5
+        seen[label] += 1
+    return sorted(order, key=due.__getitem__)
 
 
 def _too_few(read: int, distinct: int, documents: Sequence[Document], own_valid: bool) -> str:

@@ -7,6 +7,7 @@ the vector that the tokens so far have not said. Token `backbone.size` is END, a
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -82,9 +83,13 @@ class Adapters(nn.Module):
         return F.pad(self.lexicon.all_shares(self.backbone.head), (0, 0, 0, 1))
 
     @cached_property
+    def token_surprise(self) -> np.ndarray:
+        """[V] in nats, by the corpus's counts."""
+        return (self.lexicon.counts.sum() / (self.lexicon.counts + 1)).log().numpy()
+
+    @cached_property
     def rarity(self) -> Tensor:
-        surprise = (self.lexicon.counts.sum() / (self.lexicon.counts + 1)).log()
-        return F.pad((surprise - 8) / 3, (0, 1)).to(self.backbone.device)
+        return F.pad((torch.from_numpy(self.token_surprise) - 8) / 3, (0, 1)).to(self.backbone.device)
 
     @cached_property
     def strength(self) -> list[float]:
@@ -92,14 +97,14 @@ class Adapters(nn.Module):
 
     @cached_property
     def pruned_head(self) -> Head:
-        return self._head(self.lexicon.counts.nonzero()[:, 0])
+        return self.head_of(self.lexicon.counts.nonzero()[:, 0])
 
     @cached_property
     def full_head(self) -> Head:
-        return self._head(torch.arange(self.end))
+        return self.head_of(torch.arange(self.end))
 
     @torch.inference_mode(False)
-    def _head(self, tokens: Tensor) -> Head:
+    def head_of(self, tokens: Tensor) -> Head:
         device = self.backbone.device
         tokens = F.pad(tokens, (0, 1), value=self.end)
         like, shares = tokens.masked_fill(tokens == self.end, self.end_like).to(device), self.shares[tokens]

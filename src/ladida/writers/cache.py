@@ -38,5 +38,10 @@ class KeyValues(Cache):
             for store in layer.stores:
                 store[target, :, : layer.used] = store[source, :, : layer.used]
 
+    def repeat(self, rows: int) -> None:
+        """Turns a batch of one row into `rows` copies of it."""
+        for layer in self.layers:
+            layer.stores = [store.repeat(rows, 1, 1, 1) for store in layer.stores]
+
     def bytes_per_token(self) -> int:
         return sum(store[0, :, 0].nbytes for layer in self.layers for store in layer.stores)

@@ -1,7 +1,7 @@
 """Decoding rows side by side under a memory budget. It sees tokens and cues, never text or plans."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -20,6 +20,8 @@ class Row(ABC):
 
     def __init__(self, tokens: list[int], cues: list[np.ndarray], rng: np.random.Generator) -> None:
         self.tokens, self.cues, self.rng = tokens, cues, rng
+        self.extra: list[int] = []  # tokens that the corpus lacks but this row may write; see `unseen`
+        self.bonuses: dict[int, float] = {}  # added to the log-probabilities of the next token
 
     @property
     @abstractmethod
@@ -39,6 +41,12 @@ class Row(ABC):
         """Makes room by forgetting the middle: the opening and the latest tokens stay."""
         head, tail = kept_opening(context), context // 2
         self.tokens[head:-tail], self.cues[head:-tail] = [], []
+
+
+def unseen(network: Adapters, tokens: Iterable[int]) -> list[int]:
+    """Those of `tokens` that the pruned softmax lacks."""
+    distinct = sorted(set(tokens))
+    return [token for token, at in zip(distinct, network.pruned_head.column[distinct].tolist(), strict=True) if at < 0]
 
 
 def kept_opening(context: int) -> int:
@@ -79,17 +87,27 @@ class Batch:
         # One spare column takes whatever is not part of a row's opening.
         self.first = torch.full((len(rows), OPENING + 1), network.end, device=device)
         self.keys = torch.zeros(len(rows), OPENING + 1, network.pointer.out_features // 2, device=device)
+        # Each row's extra tokens follow the head's columns in an order of its own, whatever its batch.
+        most = max(len(row.extra) for row in rows)
+        extra = torch.tensor([row.extra + [network.end] * (most - len(row.extra)) for row in rows], dtype=torch.int64)
+        self.extra = extra.to(device)
+        self.extra_head = network.head_of(extra[extra != network.end].unique()) if most else None
 
     def run(self, sampling: Sampling) -> None:
         width = max(len(row.tokens) for row in self.rows)
         tokens = np.array([[row.tokens[0]] * (width - len(row.tokens)) + row.tokens for row in self.rows])
         cues = np.array([[row.cues[0]] * (width - len(row.cues)) + row.cues for row in self.rows])
+        shared = self._read_shared(tokens, cues)
         step = max(1, PREFILL_TOKENS // len(self.rows))
-        for at in range(0, width, step):
+        for at in range(shared, width, step):
             read = self._read(tokens[:, at : at + step], cues[:, at : at + step])
         while True:
             offsets = torch.tensor([row.rng.integers(OFFSETS) for row in self.rows], device=self.device)
-            chosen = self.network.pruned_head.tokens[choose(self._probabilities(*read), offsets, sampling)]
+            columns, known = choose(self._probabilities(*read), offsets, sampling), self.network.pruned_head.tokens
+            chosen = known[columns.clamp(max=len(known) - 1)]
+            if self.extra_head:
+                beyond = self.extra.gather(1, (columns - len(known)).clamp(min=0)[:, None])[:, 0]
+                chosen = torch.where(columns < len(known), chosen, beyond)
             for row, token in zip(self.rows, chosen.tolist(), strict=True):
                 row.push(token)
             self._drop_finished()
@@ -98,8 +116,19 @@ class Batch:
                 return
             read = self._read(np.array([r.tokens[-1:] for r in self.rows]), np.array([r.cues[-1:] for r in self.rows]))
 
+    def _read_shared(self, tokens: np.ndarray, cues: np.ndarray) -> int:
+        """Reads the beginning that all rows have in common just once, and returns its length."""
+        same = (tokens == tokens[0]).all(0) & (cues == cues[0]).all((0, 2))
+        shared = int(np.append(same[: min(len(same) - 1, PREFILL_TOKENS)], False).argmin())
+        if len(self.rows) == 1 or shared < 2 or self.padding.any():
+            return 0
+        self._read(tokens[:1, :shared], cues[:1, :shared])
+        self.cache.repeat(len(self.rows))
+        self.first[1:], self.keys[1:] = self.first[0], self.keys[0]
+        return shared
+
     def _read(self, new_tokens: np.ndarray, cues: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
-        tokens, count = torch.from_numpy(new_tokens).to(self.device), len(self.rows)
+        tokens, count = torch.from_numpy(new_tokens).to(self.device), len(new_tokens)
         start, self.column = self.column, self.column + tokens.shape[1]
         mask = self.mask[:count, : self.column]
         states, queries, keys = self.network(tokens, torch.from_numpy(cues).to(self.device), mask, self.cache)
@@ -109,18 +138,34 @@ class Batch:
         self.keys[:count].scatter_(1, at[..., None].expand_as(keys), keys)
         return states[:, -1], queries[:, -1:], tokens[:, -1:]
 
+    def _columns(self, rows: Tensor, tokens: Tensor) -> Tensor:
+        """Where `tokens` stand among the probabilities of their `rows`, or -1."""
+        columns = self.network.pruned_head.column[tokens]
+        if not self.extra_head:
+            return columns
+        found, at = (self.extra[rows] == tokens[..., None]).max(-1)
+        return torch.where((columns < 0) & found, len(self.network.pruned_head.tokens) + at, columns)
+
     def _probabilities(self, states: Tensor, queries: Tensor, current: Tensor) -> Tensor:
-        network, head = self.network, self.network.pruned_head
+        network, head, end = self.network, self.network.pruned_head, len(self.network.pruned_head.tokens) - 1
         first, keys = self.first[: len(states), :OPENING], self.keys[: len(states), :OPENING]
-        columns = head.column[first]
+        columns = self._columns(torch.arange(len(states), device=self.device)[:, None], first)
         choice = network.point(queries, current, Opening(first, first.roll(1, 1), keys), columns[:, None] >= 0).exp()
-        probabilities = network.logits(states, head).softmax(1) * choice[:, 0, :1]
+        logits, absent = network.logits(states, head), self.extra == network.end
+        if self.extra_head:
+            extra = network.logits(states, self.extra_head).gather(1, self.extra_head.column[self.extra])
+            logits = torch.cat([logits, extra.masked_fill(absent, -torch.inf)], 1)
+        probabilities = logits.softmax(1) * choice[:, 0, :1]
         # Summed by a product, not by scatter_add, whose order on a GPU differs from run to run.
         copied = (choice[:, :, 1:] * (first[:, :, None] == first[:, None])).sum(2)
-        columns = columns % len(head.tokens)
-        probabilities.scatter_(1, columns, probabilities.gather(1, columns) + copied * (columns < len(head.tokens) - 1))
-        probabilities += 1e-30  # leaves something to choose where END was certain
-        probabilities[:, -1] *= torch.tensor([row.may_end for row in self.rows], device=self.device)
+        columns = columns.masked_fill(columns < 0, end)
+        probabilities.scatter_(1, columns, probabilities.gather(1, columns) + copied * (columns != end))
+        if favoured := [(at, *pair) for at, row in enumerate(self.rows) for pair in row.bonuses.items()]:
+            rows, tokens, bonuses = (torch.tensor(part, device=self.device) for part in zip(*favoured, strict=True))
+            columns = self._columns(rows, tokens)
+            probabilities[rows[columns >= 0], columns[columns >= 0]] *= bonuses[columns >= 0].exp()
+        probabilities[:, :end] += 1e-30  # leaves something to choose where END was certain
+        probabilities[:, end] *= torch.tensor([row.may_end for row in self.rows], device=self.device)
         return probabilities
 
     def _drop_finished(self) -> None:
@@ -130,5 +175,6 @@ class Batch:
                 if at < len(self.rows):
                     self.rows[at] = last
                     self.cache.move(len(self.rows), at)
-                    for state in (self.padding, self.mask, self.first, self.keys):
+                    for state in (self.padding, self.mask, self.first, self.keys, self.extra):
                         state[at] = state[len(self.rows)]
+        self.extra = self.extra[: len(self.rows)]

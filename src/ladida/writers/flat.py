@@ -5,38 +5,49 @@ Its cue is only how far it has come, in tokens and lines, which a window would o
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from ladida.documents.markdown import parse
-from ladida.documents.units import Document
-from ladida.plans import Plan, layout_of, waves
+from ladida.documents.units import HEADING, SENTENCE, Document, Unit
+from ladida.labels import CODE_WIDTH, code
+from ladida.plans import Plan, Slot, layout_of, waves
 from ladida.randomness import generator
 from ladida.writers import examples
 from ladida.writers.adapters import Adapters
 from ladida.writers.backbone import Backbone
-from ladida.writers.decoding import Row, decode, kept_opening
+from ladida.writers.decoding import Row, decode, kept_opening, unseen
 from ladida.writers.examples import Example, Source
 from ladida.writers.sampling import Sampling
 
-SCALARS = 36
+SCALARS = 36 + CODE_WIDTH
 
 
-def cues(progress: np.ndarray) -> np.ndarray:
+def cues(progress: np.ndarray, label: str | None) -> np.ndarray:
     """From [..., 3]: the tokens so far, the line breaks so far, and the tokens since the last break."""
-    return waves(progress, 6).reshape(*progress.shape[:-1], SCALARS)
+    rows = progress.shape[:-1]
+    return np.concatenate(
+        [waves(progress, 6).reshape(*rows, -1), np.broadcast_to(code(label), (*rows, CODE_WIDTH))], -1
+    )
 
 
 def tokenize(backbone: Backbone, document: Document) -> list[list[int]]:
     """Each unit's tokens with the line breaks after it. Units begin with a space, as the default's do."""
     layout = layout_of(document, ())
     spaces = [" " * (at == 0 or bool(layout[at - 1].separator)) for at in range(len(layout))]
-    texts = [space + s.unit(u.content).text for space, s, u in zip(spaces, layout, document.units, strict=True)]
+    texts = [space + _plain(slot, unit) for space, slot, unit in zip(spaces, layout, document.units, strict=True)]
     breaks = [slot.separator.count("\n") for slot in layout[:-1]] + [0]
     return [t + [backbone.newline] * count for t, count in zip(backbone.tokenize(texts), breaks, strict=False)]
 
 
-def sources(network: Adapters, units: Sequence[Sequence[int]]) -> list[Source]:
+def _plain(slot: Slot, unit: Unit) -> str:
+    """Prose on one line, and other units with their markup. Every line has the space that `write` takes off."""
+    text = slot.unit(unit.content).text if unit.kind in (HEADING, SENTENCE) else unit.text
+    return "\n ".join(text.splitlines())
+
+
+def sources(network: Adapters, units: Sequence[Sequence[int]], label: str | None) -> list[Source]:
     """A document in windows. Each after the first reads the opening and a little of what went before."""
     tokens = np.array([*(token for unit in units for token in unit), network.end])
     at, broken = np.arange(len(tokens)), np.append(False, tokens[:-1] == network.backbone.newline)
@@ -45,7 +56,7 @@ def sources(network: Adapters, units: Sequence[Sequence[int]]) -> list[Source]:
     head = kept_opening(context)
 
     def example(shown: np.ndarray, read: int, rng: np.random.Generator | None) -> Example:
-        return Example(tokens[shown], cues(progress[shown]), read)
+        return Example(tokens[shown], cues(progress[shown], label), read)
 
     windows = [(at[:context], 0)]
     for start in range(context, len(tokens), context - 3 * head):
@@ -54,11 +65,19 @@ def sources(network: Adapters, units: Sequence[Sequence[int]]) -> list[Source]:
 
 
 class DocumentRow(Row):
-    def __init__(self, network: Adapters, rng: np.random.Generator, usual: int, longest: int) -> None:
-        super().__init__([network.backbone.start], [cues(np.zeros(3))], rng)
-        self.network, self.usual, self.limit = network, usual, longest * 3 // 2
+    def __init__(self, network: Adapters, plan: Plan, usual: int, longest: int) -> None:
+        rng = generator(plan.seed or 0, "text", plan.index)
+        super().__init__([network.backbone.start], [cues(np.zeros(3), plan.label)], rng)
+        self.network, self.label, self.usual = network, plan.label, usual
         self.written: list[int] = []
         self.breaks = self.since = 0
+        if plan.prompt:
+            prompt = parse(plan.prompt)
+            breaks = [network.backbone.newline] * min(2, prompt.units[-1].after.count("\n"))
+            for token in chain(*tokenize(network.backbone, prompt), breaks):
+                self.push(token)
+        self.given, self.extra = len(self.written), unseen(network, self.written)
+        self.limit = self.given + longest * 3 // 2
 
     @property
     def expected(self) -> int:
@@ -66,7 +85,7 @@ class DocumentRow(Row):
 
     @property
     def may_end(self) -> bool:
-        return bool(self.written)
+        return len(self.written) > self.given
 
     def push(self, token: int) -> None:
         if token == self.network.end:
@@ -76,21 +95,29 @@ class DocumentRow(Row):
         self.breaks, self.since = self.breaks + broken, 0 if broken else self.since + 1
         self.written.append(token)
         self.tokens.append(token)
-        self.cues.append(cues(np.array([len(self.written), self.breaks, self.since])))
+        self.cues.append(cues(np.array([len(self.written), self.breaks, self.since]), self.label))
 
 
 def write(
     network: Adapters, plans: Sequence[Plan], sampling: Sampling, memory_mb: int, usual: int, longest: int
 ) -> list[Document]:
     """A document that has not ended at one and a half times the `longest` in training is stopped there."""
-    rows = [DocumentRow(network, generator(plan.seed or 0, "text", plan.index), usual, longest) for plan in plans]
+    rows = [DocumentRow(network, plan, usual, longest) for plan in plans]
     decode(network, rows, sampling, memory_mb)
-    texts = [network.backbone.decode(row.written) for row in rows]
-    return [parse("\n".join(line.strip() for line in text.strip().split("\n"))) for text in texts]
+    documents = []
+    for plan, row in zip(plans, rows, strict=True):
+        lines = network.backbone.decode(row.written[row.given :]).rstrip().split("\n")
+        text, prompt = (
+            "\n".join([lines[0], *(line.removeprefix(" ").rstrip() for line in lines[1:])]),
+            plan.prompt or "",
+        )
+        text = prompt + (text if prompt[-1:].strip() else text.lstrip())
+        documents.append(parse(text, label=plan.label, prompt=plan.prompt))
+    return documents
 
 
 def score(network: Adapters, document: Document) -> list[np.ndarray]:
     """The negative log-likelihood of each unit's tokens. The last unit has the document's END too."""
     units = tokenize(network.backbone, document)
-    scores = np.concatenate(examples.score(network, sources(network, units)))
+    scores = np.concatenate(examples.score(network, sources(network, units, document.label)))
     return np.split(scores, np.cumsum([len(unit) for unit in units[:-1]], dtype=int))

@@ -6,22 +6,25 @@ Training, scoring and writing build their rows from the same spans, contexts and
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
-from ladida.documents.units import Document
-from ladida.plans import Plan, traits
+from ladida.documents.units import HEADING
+from ladida.labels import CODE_WIDTH, code
+from ladida.plans import TRAITS, Plan, traits
 from ladida.randomness import generator
 from ladida.settings import AdapterSettings
-from ladida.writers import examples, spans
+from ladida.writers import examples, spans, wishes
 from ladida.writers.adapters import Adapters
-from ladida.writers.decoding import Row, decode, kept_opening
+from ladida.writers.decoding import Row, decode, kept_opening, unseen
 from ladida.writers.examples import Example, Source
 from ladida.writers.sampling import Sampling
 
-SCALARS = 7
+SCALARS = 3 + TRAITS + CODE_WIDTH
 UNPLANNED = 0.1  # the share of units that train with no vector, so that trust 0 is a plain language model
 LENGTH_NOISE = 0.2
+FOLLOWING = 24  # tokens of the next unit by which a redrawn one is judged
 
 
 def cues(
@@ -30,10 +33,11 @@ def cues(
     """[T, 2W + SCALARS] for tokens number `at` [T] of a unit, before which shares `said` [T, W] are written."""
     width = len(vector)
     out = np.zeros((len(at), 2 * width + SCALARS), np.float32)
-    out[:, -4:] = kind
+    out[:, -len(kind) :] = kind
     if trust:
         out[:, :width], out[:, width : 2 * width] = vector - math.sqrt(trust) * said, vector
-        out[:, -7], out[:, -6], out[:, -5] = trust, np.log((length + 1) / (at + 1)), np.tanh((length - at) / 8)
+        scalars = out[:, 2 * width :].T
+        scalars[0], scalars[1], scalars[2] = trust, np.log((length + 1) / (at + 1)), np.tanh((length - at) / 8)
     return out
 
 
@@ -41,10 +45,19 @@ class Script:
     """A plan with its spans, and the tokens of those of its units that are known."""
 
     def __init__(self, network: Adapters, settings: AdapterSettings, plan: Plan, tokens: list[list[int]]) -> None:
-        self.network, self.plan, self.tokens, self.traits = network, plan, tokens, traits(plan.layout)
+        self.network, self.plan, self.tokens = network, plan, tokens
+        self.traits = np.hstack([traits(plan.layout), np.tile(code(plan.label), (len(tokens), 1))])
         budget = min(settings.span_tokens, network.backbone.context // 4)
-        self.spans = spans.cut(plan.layout, plan.lengths.tolist(), budget)
-        self.contexts = spans.contexts(plan.layout, self.spans)
+        self.excerpt = kept_opening(network.backbone.context)
+        self.spans = spans.trimmed(plan.layout, spans.cut(plan.layout, plan.lengths.tolist(), budget))
+        self.opening = min([spans.opening_end(plan.layout), *(span.stop for span in self.spans[:1])])
+        while self.opening < plan.covered and plan.lengths[: self.opening + 1].sum() < self.excerpt:
+            self.opening += 1  # a prompt need not name its subject in its first sentence
+        self.contexts = spans.contexts(plan.layout, self.spans, self.opening)
+
+    def content(self, unit: int) -> str:
+        slot = self.plan.layout[unit]
+        return self.network.backbone.decode(self.tokens[unit]).removeprefix(" ") if slot.text is None else slot.text
 
     def known(self, unit: int, tokens: list[int], trust: float, rng: np.random.Generator | None = None) -> Example:
         """One unit and its END. With `rng`, its vector is noised to a random trust."""
@@ -61,12 +74,22 @@ class Script:
 
     def context(self, span: int) -> list[Example]:
         """What a span reads first, with no plan: a bounded excerpt, in which the last units have the first claim."""
-        room, parts = 2 * kept_opening(self.network.backbone.context), []
+        room, parts = 2 * self.excerpt, []
         for unit in reversed(self.contexts[span]):
             if room > 1:
-                excerpt = self.tokens[unit][: min(room - 1, kept_opening(self.network.backbone.context))]
+                excerpt = self.tokens[unit][: min(room - 1, self.excerpt)]
                 parts.append(self.known(unit, excerpt, 0))
                 room -= len(excerpt) + 1
+        return parts[::-1] + self._lead(span)
+
+    def _lead(self, span: int) -> list[Example]:
+        """The end of the fixed text just before a span, such as a prompt or the sentences before a redrawn one."""
+        layout, room, parts = self.plan.layout, self.excerpt, []
+        for unit in reversed(range(max(self.contexts[span], default=-1) + 1, self.spans[span].start)):
+            if layout[unit].text is None or layout[unit].kind == HEADING or (parts and len(self.tokens[unit]) >= room):
+                break
+            parts.append(self.known(unit, self.tokens[unit][-room:], 0))
+            room -= len(parts[-1].tokens)
         return parts[::-1]
 
     def example(self, span: int, trust: float, rng: np.random.Generator | None) -> Example:
@@ -86,27 +109,35 @@ class Script:
 
 
 class SpanRow(Row):
-    def __init__(self, script: Script, span: int, trust: float, seed: int) -> None:
+    def __init__(self, script: Script, span: int, sampling: Sampling, hint_weight: float) -> None:
         context = script.context(span)
         tokens = [script.network.backbone.start, *(token for part in context for token in part.tokens.tolist())]
-        rng = generator(seed, "span", script.plan.index, span)
+        rng = generator(script.plan.seed or 0, "span", script.plan.index, span)
         super().__init__(tokens, [cue for part in context for cue in part.cues], rng)
-        self.script, self.trust = script, trust
+        self.script, self.sampling, self.hint_weight = script, sampling, hint_weight
         self.unit, self.stop, self.end = script.spans[span].start, script.spans[span].stop, script.spans[span].stop
+        self.subject: dict[wishes.Word, float] = {}
         self._begin_unit()
-        while self.unit < self.end - 1 and self.fixed:
+        while self.fixed or self.written < len(script.tokens[self.unit]):
             self.push(0)
 
     def _begin_unit(self) -> None:
         self.written, self.said = 0, np.zeros((1, self.script.plan.vectors.shape[1]), np.float32)
         if self.unit < self.end:
-            self.fixed = self.script.plan.layout[self.unit].text is not None
+            slot = self.script.plan.layout[self.unit]
+            self.fixed, self.begun = slot.text is not None, len(self.script.tokens[self.unit])
+            self.hinted = wishes.of_hint(self.script.network, slot.hint, self.hint_weight)
             self._cue()
 
     def _cue(self) -> None:
-        plan, trust = self.script.plan, 0 if self.fixed else self.trust
+        plan, trust = self.script.plan, 0 if self.fixed else self.sampling.trust
         kind, at = self.script.traits[self.unit], np.array([self.written])
         self.cues.append(cues(plan.vectors[self.unit], plan.lengths[self.unit], trust, kind, self.said, at)[0])
+        self.wish()
+
+    def wish(self) -> None:
+        written = self.script.tokens[self.unit][: self.written]
+        self.bonuses = wishes.bonuses(self.subject, written) | wishes.bonuses(self.hinted, written)
 
     @property
     def expected(self) -> int:
@@ -116,18 +147,20 @@ class SpanRow(Row):
 
     @property
     def may_end(self) -> bool:
-        return self.written > 0
+        return self.written > self.begun
 
     def push(self, token: int) -> None:
-        network, tokens = self.script.network, self.script.tokens[self.unit]
-        if self.fixed:
-            token = tokens[self.written] if self.written < len(tokens) else network.end
-        elif self.written >= 2 * self.script.plan.lengths[self.unit] + 48:  # it is caught in a loop
+        script, network, tokens = self.script, self.script.network, self.script.tokens[self.unit]
+        if self.written < self.begun:
+            token = tokens[self.written]
+        elif self.fixed or self.written >= self.begun + 2 * script.plan.lengths[self.unit] + 48:  # or it is in a loop
             token = network.end
         elif token != network.end:
             tokens.append(token)
         self.tokens.append(token)
         if token == network.end:
+            if self.sampling.watch and not self.fixed:
+                self.sampling.watch(script.plan.index, self.unit, script.content(self.unit))
             self.unit += 1
             self._begin_unit()
         else:
@@ -136,30 +169,45 @@ class SpanRow(Row):
             self._cue()
 
 
-def write(network: Adapters, settings: AdapterSettings, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
-    """First every opening, then every span. A plan's `seed` and `index` name its generators."""
-    scripts, firsts = [], []
+def fill(
+    network: Adapters, settings: AdapterSettings, plans: Sequence[Plan], sampling: Sampling, hint_weight: float = 1
+) -> list[Script]:
+    """Writes first every opening, then every span. A plan's `seed` and `index` name its generators."""
+    scripts, extras, rows = [], [], []
     for plan in plans:
-        tokens = network.backbone.tokenize_units([slot.text or "" for slot in plan.layout])
-        tokens = [[] if slot.text is None else t for slot, t in zip(plan.layout, tokens, strict=True)]
+        texts = [slot.text or slot.start for slot in plan.layout]
+        tokens = [t if text else [] for text, t in zip(texts, network.backbone.tokenize_units(texts), strict=True)]
+        hints = network.backbone.tokenize_units([slot.hint for slot in plan.layout if slot.hint])
         scripts.append(script := Script(network, settings, plan, tokens))
-        firsts.append(row := SpanRow(script, 0, sampling.trust, plan.seed or 0))
-        if len(script.spans) > 1:
-            row.stop = spans.opening_end(plan.layout, script.spans[0])
-    decode(network, firsts, sampling, settings.memory_mb)
-    for row in firsts:
+        extras.append(unseen(network, chain(*tokens, *hints)))
+        if script.spans and script.spans[0].start < script.opening:
+            rows.append(row := SpanRow(script, 0, sampling, hint_weight))
+            row.extra, row.stop = extras[-1], min(row.end, script.opening) if len(script.spans) > 1 else row.end
+    decode(network, rows, sampling, settings.memory_mb)
+    begun = {id(row.script) for row in rows}
+    for row in rows:
         row.stop = row.end
-    others = [SpanRow(s, at, sampling.trust, s.plan.seed or 0) for s in scripts for at in range(1, len(s.spans))]
-    decode(network, firsts + others, sampling, settings.memory_mb)
-    return [_document(script) for script in scripts]
+    for script, extra in zip(scripts, extras, strict=True):
+        opening = (script.content(at) for at in range(script.opening) if script.plan.layout[at].kind != HEADING)
+        subject = wishes.of_subject(network, " ".join(opening), settings.subject_bonus)
+        for span in range(id(script) in begun, len(script.spans)):
+            rows.append(row := SpanRow(script, span, sampling, hint_weight))
+            row.extra, row.subject = extra, dict(subject)
+            row.wish()
+    decode(network, rows, sampling, settings.memory_mb)
+    return scripts
 
 
-def _document(script: Script) -> Document:
-    units = []
-    for slot, tokens in zip(script.plan.layout, script.tokens, strict=True):
-        written = " ".join(script.network.backbone.decode(tokens).split()) or "…"  # only blanks or broken bytes
-        units.append(slot.unit(written if slot.text is None else slot.text))
-    return Document(tuple(units), label=script.plan.label, prompt=script.plan.prompt)
+def surprise_after(scripts: Sequence[Script], unit: int) -> list[float]:
+    """For each script, the negative log-likelihood of how `unit` begins, after the unit before it alone."""
+
+    def source(script: Script) -> Source:
+        before = script.known(unit - 1, script.tokens[unit - 1][-script.excerpt :], 0)
+        after = script.known(unit, script.tokens[unit][:FOLLOWING], 0)
+        tokens, all_cues = np.append(before.tokens, after.tokens[:-1]), np.vstack([before.cues, after.cues[:-1]])
+        return Source(len(tokens), lambda _: Example(tokens, all_cues, len(before.tokens)))
+
+    return [float(row.sum()) for row in examples.score(scripts[0].network, [source(script) for script in scripts])]
 
 
 def score(scripts: Sequence[Script], trust: float) -> list[list[np.ndarray]]:

@@ -1,31 +1,13 @@
-"""Cutting a document into what a writer can hold: units into pieces, and runs of units into spans."""
+"""Cutting a layout into spans, which are written side by side, and choosing what each is shown."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from itertools import accumulate
 
-from ladida.documents.units import HEADING, SENTENCE, Document, Unit
+from ladida.documents.units import HEADING
 from ladida.plans import Layout, sections
 
-
-def in_pieces(document: Document, fits: Callable[[Sequence[str]], Sequence[bool]]) -> Document:
-    """Halves each unit that does not fit, at a space where there is one, until all do. No text is lost."""
-    units = list(document.units)
-    while not all(
-        fitting := [ok or len(u.content) < 2 for u, ok in zip(units, fits([u.content for u in units]), strict=True)]
-    ):
-        units = [piece for u, ok in zip(units, fitting, strict=True) for piece in ([u] if ok else _halves(u))]
-    return replace(document, units=tuple(units))
-
-
-def _halves(unit: Unit) -> tuple[Unit, Unit]:
-    text = unit.content
-    space = text.rfind(" ", len(text) // 4, len(text) // 2 + 1)
-    left, right = (text[:space], text[space:]) if space > 0 else (text[: len(text) // 2], text[len(text) // 2 :])
-    rest = Unit(SENTENCE, right.lstrip(), unit.after)
-    if unit.kind == HEADING:
-        return Unit(HEADING, "#" * unit.depth + " " + left, "\n", unit.depth), rest
-    return Unit(unit.kind, left, " " * (right != rest.text)), rest
+OPENING_UNITS = 4
 
 
 def cut(layout: Layout, lengths: Sequence[float], budget: int) -> list[range]:
@@ -48,17 +30,30 @@ def cut(layout: Layout, lengths: Sequence[float], budget: int) -> list[range]:
     return spans
 
 
-def opening_end(layout: Layout, first: range) -> int:
-    """The opening is the first sentence and the headings before it, as far as the first span holds them."""
-    return next((at + 1 for at in first if layout[at].kind != HEADING), first.stop)
+def trimmed(layout: Layout, spans: Sequence[range]) -> list[range]:
+    """Each span from its first open slot, with the headings just over it, to its last. Those with none are dropped."""
+    kept = []
+    for span in spans:
+        if slots := [at for at in span if layout[at].text is None]:
+            start = slots[0]
+            while start > span.start and layout[start - 1].kind == HEADING:
+                start -= 1
+            kept.append(range(start, slots[-1] + 1))
+    return kept
 
 
-def contexts(layout: Layout, spans: Sequence[range]) -> list[list[int]]:
-    """The units that each span is shown: the opening, and the fixed heading that it stands under."""
-    opening, heading = list(range(opening_end(layout, spans[0]))), 0
+def opening_end(layout: Layout) -> int:
+    """The opening is the first sentence and the headings before it, up to a few."""
+    first = layout[:OPENING_UNITS]
+    return next((at + 1 for at, slot in enumerate(first) if slot.kind != HEADING), len(first))
+
+
+def contexts(layout: Layout, spans: Sequence[range], opening: int) -> list[list[int]]:
+    """The units that each span is shown: the first `opening` ones, and the fixed heading that it stands under."""
+    latest = list(accumulate((at * (slot.kind == HEADING) for at, slot in enumerate(layout)), max))
     shown = []
     for span in spans:
-        under = heading >= len(opening) and layout[heading].text is not None and layout[span.start].kind != HEADING
-        shown.append(opening + [heading] * under if span.start else [])
-        heading = max((at for at in span if layout[at].kind == HEADING), default=heading)
+        heading = latest[span.start]
+        under = opening <= heading < span.start and layout[heading].text is not None
+        shown.append([*range(min(opening, span.start)), *[heading] * under])
     return shown

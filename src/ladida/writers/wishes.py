@@ -1,0 +1,41 @@
+"""Words that a row is nudged to write, once each: the document's subject, or the words of a hint."""
+
+from collections.abc import Sequence
+
+from ladida.writers.adapters import Adapters
+
+Word = tuple[int, ...]
+
+COMMON = 6.0  # a word with less surprise than this, in nats, is not worth wishing for
+MOST_BONUS, FINISHING = 5.0, 3.0  # added to log-probabilities; the second once the word is begun
+PUNCTUATION = "\"'“”‘’«»()[]{}*_`.,;:!?"
+
+
+def surprises(network: Adapters, text: str) -> dict[Word, float]:
+    """How surprising each word of `text` is in the corpus, in the text's order."""
+    words = [word for raw in text.split()[:64] if (word := raw.strip(PUNCTUATION))]
+    return {tuple(w): float(network.token_surprise[w].sum()) for w in network.backbone.tokenize_units(words)}
+
+
+def of_hint(network: Adapters, hint: str, weight: float) -> dict[Word, float]:
+    found = surprises(network, hint) if hint and weight else {}
+    return {word: weight * min(surprise - COMMON, MOST_BONUS) for word, surprise in found.items() if surprise > COMMON}
+
+
+def of_subject(network: Adapters, opening: str, bonus: float) -> dict[Word, float]:
+    """The subject is taken to be the opening's first word that the corpus has seldom seen."""
+    seldom = float(network.token_surprise.max()) - 3
+    found = surprises(network, opening) if bonus else {}
+    return next(({word: bonus} for word, surprise in found.items() if surprise > seldom), {})
+
+
+def bonuses(wishes: dict[Word, float], written: Sequence[int]) -> dict[int, float]:
+    """For each token that would begin or go on with a wished word. A word just `written` is struck from `wishes`."""
+    found: dict[int, float] = {}
+    for word, bonus in list(wishes.items()):
+        done = max(count for count in range(len(word) + 1) if not count or tuple(written[-count:]) == word[:count])
+        if done == len(word):
+            del wishes[word]
+        else:
+            found[word[done]] = max(found.get(word[done], 0), bonus + FINISHING * bool(done))
+    return found
