@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from ladida.cli import console
-from ladida.cli.options import LabelField, Language, PromptField, Split, TextField
-from ladida.documents.readers import ReadOptions, read
+from ladida.cli.options import read_documents, reader_flags
+from ladida.documents.readers import ReadOptions
 from ladida.documents.units import Document
 from ladida.errors import LadidaError
 
@@ -19,6 +19,7 @@ def _option(flag: str, metavar: str, help: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=help, show_default=False)
 
 
+@reader_flags
 def evaluate(
     reference: Annotated[Path, _option("--reference", "PATH", "Held-out documents by people.")],
     sets: Annotated[
@@ -62,11 +63,8 @@ def evaluate(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Chooses the halves, samples and resamples.")] = 0,
     device: Annotated[str, _option("--device", "NAME", "auto, cpu, cuda or mps, for the models.")] = "auto",
-    text_field: TextField = None,
-    label_field: LabelField = None,
-    prompt_field: PromptField = None,
-    split: Split = None,
-    language: Language = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Score documents against a reference, beside what people score."""
     from ladida.evaluation import table as tables  # brings in numpy
@@ -82,13 +80,9 @@ def evaluate(
     given: dict[str, Any] = {"feature_model": feature_model, "judge_model": judge_model, "encoder": encoder}
     given |= {"chunk": chunk, "max_documents": max_documents, "device": device}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
-    options = ReadOptions(text_field, label_field, prompt_field, split, language)
 
     def documents(path: Path) -> list[Document]:
-        corpus = read(path, options)
-        for place, reason in corpus.skipped:
-            console.say(f"skipped {place}: {reason}")
-        return corpus.documents
+        return read_documents(path, reading)
 
     rows = {name: documents(path) for name, path in row_names(sets or [], taken=[PEOPLE, *CONTROLS]).items()}
     held_out, second = documents(reference), documents(human) if human else None

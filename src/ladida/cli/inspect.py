@@ -7,30 +7,25 @@ from typing import Annotated
 import typer
 
 from ladida.cli import console
-from ladida.cli.options import LabelField, Language, PromptField, Split, TextField
+from ladida.cli.options import read_documents, reader_flags
 from ladida.documents.readers import ReadOptions, read
 
 
+@reader_flags
 def inspect(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help=".md, .txt or .jsonl files, or folders.")],
-    text_field: TextField = None,
-    label_field: LabelField = None,
-    prompt_field: PromptField = None,
-    split: Split = None,
-    language: Language = None,
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Print each document and its units as a line.")] = False,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Show what would be read and skipped, with lengths, labels and duplicates."""
-    corpus = read(paths, ReadOptions(text_field, label_field, prompt_field, split, language))
     if not jsonl:
         from ladida.documents.summary import describe  # brings in numpy
 
-        for line in describe(corpus):
+        for line in describe(read(paths, reading)):
             typer.echo(console.printable(line))
         return
-    for place, reason in corpus.skipped:
-        console.say(f"skipped {place}: {reason}")
-    for document in corpus.documents:
+    for document in read_documents(paths, reading):
         units = [{"kind": unit.kind, "text": unit.text} for unit in document.units]
         record = {"id": document.id, "label": document.label, "prompt": document.prompt}
         typer.echo(json.dumps(record | {"text": str(document), "units": units}))

@@ -1,9 +1,16 @@
-"""Flags that several commands share. The reader flags default to `None`."""
+"""Flags that several commands share, and the one way in which a command reads documents."""
 
-from typing import Annotated
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Annotated, Any
 
 import typer
 
+from ladida.cli import console
+from ladida.documents.readers import ReadOptions, Source, read
+from ladida.documents.units import Document
 from ladida.errors import LadidaError
 
 TextField = Annotated[
@@ -30,6 +37,39 @@ Language = Annotated[
 ]
 Device = Annotated[str, typer.Option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")]
+
+_READER_FLAGS = {
+    "text_field": TextField,
+    "label_field": LabelField,
+    "prompt_field": PromptField,
+    "split": Split,
+    "language": Language,
+}
+
+
+def reader_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command every reader flag. It receives them as one parameter: `*, reading: ReadOptions`."""
+    signature = inspect.signature(command)
+    parameters = [parameter for parameter in signature.parameters.values() if parameter.name != "reading"] + [
+        inspect.Parameter(f.name, inspect.Parameter.KEYWORD_ONLY, default=f.default, annotation=_READER_FLAGS[f.name])
+        for f in fields(ReadOptions)
+    ]
+
+    @functools.wraps(command)
+    def with_flags(**given: Any) -> None:
+        reading = ReadOptions(**{name: given.pop(name) for name in _READER_FLAGS})
+        return command(**given, reading=reading)
+
+    with_flags.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return with_flags
+
+
+def read_documents(source: Source, reading: ReadOptions) -> list[Document]:
+    """The documents. What was skipped is listed on standard error."""
+    corpus = read(source, reading)
+    for place, reason in corpus.skipped:
+        console.say(f"skipped {place}: {reason}")
+    return corpus.documents
 
 
 def assignments(changes: list[str] | None) -> dict[str, object]:

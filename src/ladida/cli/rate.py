@@ -8,9 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from ladida.cli import console
-from ladida.cli.options import LabelField, Language, PromptField, Split, TextField
-from ladida.documents.readers import ReadOptions, read
-from ladida.documents.units import Document
+from ladida.cli.options import read_documents, reader_flags
+from ladida.documents.readers import ReadOptions
 from ladida.errors import LadidaError
 
 SIGNIFICANT = 0.05
@@ -19,6 +18,7 @@ rate = typer.Typer(help="Have people rate documents blind, and score their ratin
 
 
 @rate.command()
+@reader_flags
 def prepare(
     paths: Annotated[list[Path], typer.Argument(metavar="SET...", help="A file or folder of documents per system.")],
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="A new folder for the sheets and the key.")],
@@ -42,23 +42,19 @@ def prepare(
         bool, typer.Option("--semicolons", help="Separate cells for Excel in regions with a decimal comma.")
     ] = False,
     seed: Annotated[int, typer.Option(metavar="N", help="Decides the draw and the order.")] = 0,
-    text_field: TextField = None,
-    label_field: LabelField = None,
-    prompt_field: PromptField = None,
-    split: Split = None,
-    language: Language = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Make a blind, shuffled sheet for each rater, and the key to keep from them."""
     from ladida.evaluation import ratings  # brings in scipy
     from ladida.evaluation.ratings.key import KEY_FILE, SHEETS_FOLDER
 
-    options = ReadOptions(text_field, label_field, prompt_field, split, language)
-    sets = {name: _read(path, options) for name, path in zip(_names(paths), paths, strict=True)}
+    sets = {name: read_documents(path, reading) for name, path in zip(_names(paths), paths, strict=True)}
     key = ratings.prepare(
         sets,
         out,
         study=study or ("ladida" if reference else "outline"),
-        reference=_read(reference, options) if reference else None,
+        reference=read_documents(reference, reading) if reference else None,
         documents=documents,
         raters=raters,
         raters_per_document=raters_per_document,
@@ -102,13 +98,6 @@ def _names(paths: Sequence[Path]) -> list[str]:
             raise LadidaError(f"{path}: given twice. Give each set once.")
     stems = [path.stem or place.name for path, place in zip(paths, places, strict=True)]
     return stems if len(set(stems)) == len(stems) else [path.as_posix() for path in paths]
-
-
-def _read(path: Path, options: ReadOptions) -> list[Document]:
-    corpus = read(path, options)
-    for place, reason in corpus.skipped:
-        console.say(f"skipped {place}: {reason}")
-    return corpus.documents
 
 
 def _lines(results: dict[str, Any]) -> Iterator[str]:
