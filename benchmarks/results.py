@@ -8,8 +8,8 @@ import argparse
 from pathlib import Path
 
 from ladida import Ladida
+from ladida.bulk import Job
 from ladida.cli.console import Progress
-from ladida.documents import output
 from ladida.documents.readers import read
 from ladida.evaluation.controls import controls
 from ladida.evaluation.metrics import Settings
@@ -40,7 +40,8 @@ def markdown(table: Table) -> str:
     lines.append(["documents", *(str(len(table.documents[row])) for row in table.sets)])
     lines += [[f"`{metric}`", *(cell(row, metric) for row in table.sets)] for metric in metrics]
     duel = [
-        f"`{name}` is nearer to people than `{other}` in: {', '.join(m for m in metrics if table.nearer(a, b, m)) or 'nothing'}."
+        f"`{name}` is nearer to people than `{other}` in: "
+        f"{', '.join(m for m in metrics if table.nearer(a, b, m)) or 'nothing'}."
         for name, other, a, b in (("default", "flat", SAMPLED, "flat"), ("flat", "default", "flat", SAMPLED))
     ]
     remarks = [f"- {line}" for line in [*duel, *table.verdict, *table.notes()[1:]]]
@@ -65,7 +66,7 @@ def main() -> None:
             if not (given.work / preset).exists():
                 Ladida.train(train, given.minutes, preset=preset, progress=progress).save(given.work / preset)
         if not flat.exists():
-            output.write(Ladida.load(given.work / "flat").stream(len(people), seed=0), flat)
+            Job(Ladida.load(given.work / "flat"), len(people), seed=0).save(flat)
         written = controls(Ladida.load(given.work / "default"), people, report=progress)
         sets = {SAMPLED: written.sets[SAMPLED], "flat": read(flat).documents[: len(people)], **written.sets}
         settings, seen = Settings(feature_model=given.feature_model), read(train).documents

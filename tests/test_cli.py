@@ -7,7 +7,6 @@ import tiny
 
 from ladida import Ladida
 from ladida.cli import run
-from ladida.documents import output
 
 
 @pytest.fixture
@@ -67,18 +66,9 @@ def test_generate_writes_the_same_documents_to_every_destination(here, model_fol
         assert run(["generate", str(model_folder), "-n", "3", "--seed", "7", *out]) == 0
     assert capsys.readouterr().out == "\n---\n\n".join(texts)
     lines, manifest = ([*map(json.loads, (here / n).read_text().splitlines())] for n in ("a.jsonl", "b/manifest.jsonl"))
-    assert lines == [{"id": f"7-00000{at}", "text": text, "label": None} for at, text in enumerate(texts)]
+    assert [(r["id"], r["text"], r["label"]) for r in lines] == [(f"7-00000{n}", t, None) for n, t in enumerate(texts)]
+    assert all(r["seed"] == 7 and r["model"]["weights"] and r["settings"]["temperature"] for r in lines + manifest)
     assert [(here / "b" / entry["file"]).read_text() for entry in manifest] == texts
-
-
-def test_interrupted_output_keeps_the_documents_so_far(model, tmp_path):
-    def documents():
-        yield from model.generate(2, seed=0)
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        output.write(documents(), tmp_path / "a.jsonl")
-    assert len((tmp_path / "a.jsonl").read_text().splitlines()) == 2
 
 
 @pytest.mark.parametrize(

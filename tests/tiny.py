@@ -1,6 +1,7 @@
 """Builds the tiny models and the made-up reports that the tests use."""
 
 import random
+import socket
 
 import torch
 import transformers
@@ -73,3 +74,9 @@ def encoder(folder, seed=0):
     transformers.BertModel(config).save_pretrained(folder)
     words.save_pretrained(folder)
     return str(folder)
+
+
+def port():
+    """One that is free on loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

@@ -8,12 +8,32 @@ from ladida.errors import LadidaError
 from ladida.progress import Event
 
 if TYPE_CHECKING:
+    from ladida.editing.draft import Draft
     from ladida.model import Ladida
-    from ladida.plans import Plan
+    from ladida.plans import Plan, Request, Slot
+    from ladida.presets import Preset, register
 
-__all__ = ["Document", "Event", "Ladida", "LadidaError", "Plan", "Unit"]
+__all__ = [
+    "Document",
+    "Draft",
+    "Event",
+    "Ladida",
+    "LadidaError",
+    "Plan",
+    "Preset",
+    "Request",
+    "Slot",
+    "Unit",
+    "register",
+]
 
-_LAZY = {"Ladida": "ladida.model", "Plan": "ladida.plans"}  # so that `ladida --help` does not wait for torch
+# Imported when first used, so that `ladida --help` does not wait for torch.
+_LAZY = {
+    "Draft": "ladida.editing.draft",
+    "Ladida": "ladida.model",
+    **dict.fromkeys(("Plan", "Request", "Slot"), "ladida.plans"),
+    **dict.fromkeys(("Preset", "register"), "ladida.presets"),
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,19 @@ STARTER = Path(__file__).parent / "starter"
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
 
 
-def _weights_name(data: bytes) -> str:
+Pieces = Iterable[bytes | memoryview]
+
+
+def digest(pieces: Pieces) -> str:
+    total = hashlib.sha256()
+    for piece in pieces:
+        total.update(piece)
+    return total.hexdigest()[:16]
+
+
+def _weights_name(pieces: Pieces) -> str:
     """Named by content: damage shows, and new weights can lie beside the old until `config.json` switches over."""
-    return f"weights-{hashlib.sha256(data).hexdigest()[:16]}.safetensors"
+    return f"weights-{digest(pieces)}.safetensors"
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
@@ -34,12 +44,12 @@ def check_destination(path: Path, overwrite: bool) -> None:
         raise LadidaError(f"{path}: it holds other files than a Ladida model's. Choose a new or empty folder.")
 
 
-def write(path: Path, config: Mapping[str, Any], weights: bytes, card: str, overwrite: bool) -> None:
+def write(path: Path, config: Mapping[str, Any], weights: Callable[[], Pieces], card: str, overwrite: bool) -> None:
     """Whenever this stops, the folder holds the earlier model or the new one, whole."""
     check_destination(path, overwrite)
-    name = _weights_name(weights)
-    with replacing(path / name) as scratch:
-        scratch.write_bytes(weights)
+    name = _weights_name(weights())
+    with replacing(path / name) as scratch, scratch.open("wb") as file:
+        file.writelines(weights())
     write_text(path / CONFIG, json.dumps({"format": FORMAT, **config, "weights": name}, indent=1) + "\n")
     write_text(path / CARD, card)
     for entry in path.iterdir():
@@ -47,8 +57,8 @@ def write(path: Path, config: Mapping[str, Any], weights: bytes, card: str, over
             entry.unlink()
 
 
-def read(path: Path) -> tuple[dict[str, Any], bytes]:
-    """The configuration and the weights, both checked."""
+def read(path: Path) -> tuple[dict[str, Any], Path]:
+    """The configuration and the weights' file, both checked."""
     if not (path / CONFIG).is_file():
         raise LadidaError(f"{path}: not a model, as it has no {CONFIG}. Give a folder made by `ladida train`.")
     try:
@@ -59,11 +69,12 @@ def read(path: Path) -> tuple[dict[str, Any], bytes]:
             raise LadidaError(f"{path}: its format, {version}, is newer than this Ladida's {FORMAT}. Upgrade Ladida.")
         if not _WEIGHTS.fullmatch(name := config.pop("weights")):
             raise ValueError(f"{CONFIG} names no weights")
-        if _weights_name(weights := (path / name).read_bytes()) != name:
-            raise ValueError(f"{name} is truncated or changed")
+        with (path / name).open("rb") as file:
+            if _weights_name(iter(lambda: file.read(1 << 20), b"")) != name:
+                raise ValueError(f"{name} is truncated or changed")
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise damaged(path, error) from error
-    return config, weights
+    return config, path / name
 
 
 def damaged(path: Path, error: Exception) -> LadidaError:

@@ -1,5 +1,6 @@
 """Choosing a device and a precision that suits it, and measuring its memory."""
 
+import os
 import re
 from pathlib import Path
 
@@ -23,12 +24,19 @@ def choose_device(name: str = "auto") -> torch.device:
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
-    """`auto` is bfloat16 only where the hardware multiplies it natively; emulated, it is slower than float32."""
+    """`auto` is bfloat16 only where the hardware multiplies it faster than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()  # which every AMX processor has too
+        native = device.type == "cpu" and _processor_gains()
     return torch.bfloat16 if name == "bfloat16" or (name == "auto" and native) else torch.float32
+
+
+def _processor_gains() -> bool:
+    """The Xeons that have float16 instructions too gain only through AMX, which a virtual machine may hide."""
+    if not torch.cpu._is_avx512_bf16_supported():
+        return False
+    return torch.cpu._is_amx_tile_supported() or not torch.ops.mkldnn._is_mkldnn_fp16_supported()
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
@@ -45,4 +53,6 @@ def memory(device: torch.device) -> int:
         return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
     limits = [path.read_text().strip() for path in CONTAINER_LIMITS if path.exists()]
     held = psutil.Process().memory_info().rss
-    return min([psutil.virtual_memory().available, *(int(limit) - held for limit in limits if limit != "max")])
+    sharing = int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # the processes that a launcher started on this machine
+    contained = (int(limit) // sharing - held for limit in limits if limit != "max")
+    return min([psutil.virtual_memory().available // sharing, *contained])

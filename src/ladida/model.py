@@ -8,9 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, overload
 
-import safetensors.torch
-
-from ladida import folder, recipe
+from ladida import folder, recipe, tensors
 from ladida.card import card
 from ladida.documents.markdown import parse
 from ladida.documents.readers import ReadOptions, Source
@@ -23,7 +21,7 @@ from ladida.presets import Preset
 from ladida.progress import Report, silent
 from ladida.saved import Location, Saved
 from ladida.settings import Settings, number
-from ladida.training import loop
+from ladida.training import loop, team
 from ladida.training.run import exclusive
 from ladida.writers.sampling import Sampling
 
@@ -79,14 +77,16 @@ class Ladida:
         """Learns from a path, or from an iterable of strings, dicts or documents, in 20 minutes by default.
 
         With `checkpoint`, a file's path, the run saves itself as it goes and `resume=True` spends what was left.
-        `reading` takes the reader flags: `text_field`, `label_field`, `prompt_field`, `split` and `language`.
+        `reading` takes the reader flags, such as `text_field`, `label_field`, `split` and `language`.
+        Under `accelerate launch`, every process must make this call, and each gets the same model.
         """
-        began, hardware = time.monotonic(), choose_device(device)
+        began = time.monotonic()
+        processes, hardware = team.join(choose_device(device))
         budget, options = recipe.budget(minutes, steps, seed), ReadOptions(**reading)
         changes = {**(settings or {}), **({"preset": preset} if preset else {})}
         path, earlier = None if checkpoint is None else Path(checkpoint), None if init is None else Saved(init)
-        with exclusive(path):
-            run = recipe.begin(budget, changes, earlier, path, resume, progress)
+        with exclusive(path if processes.first else None):
+            run = recipe.begin(budget, changes, earlier, path, resume, progress, processes)
             run.origin = began - run.record["seconds"]
             data = recipe.gather(run, source, valid, options)
             system = recipe.assemble(run, data, earlier, hardware)
@@ -94,10 +94,11 @@ class Ladida:
             if data.left_out:
                 run.note(f"Left out {data.left_out:,} documents that have no sentence or repeat a held-out one.")
             for stage in system.stages(data, run):
+                processes.require_alike(system)
                 loop.train(stage, run)
             run.progress("measuring", 0, "")
-            figures = system.figures(data.valid)
-        return cls(system, recipe.summary(run, hardware), figures)
+            figures = processes.agree(system.figures(data.valid) if processes.first else {})
+        return cls(system, processes.agree(recipe.summary(run, data, hardware)), figures)
 
     @classmethod
     def load(
@@ -110,7 +111,12 @@ class Ladida:
         return cls(saved.build(chosen, hardware), saved.config["training"], saved.config["figures"])
 
     def save(self, path: Location, *, overwrite: bool = False) -> None:
-        """Writes the model's folder. A model that is there is replaced only with `overwrite`."""
+        """Writes the model's folder. A model that is there is replaced only with `overwrite`.
+
+        Of several processes that train together, only the first writes.
+        """
+        if team.following():
+            return
         preset = self._preset
         config = {
             "preset": preset.settings.preset,
@@ -121,8 +127,7 @@ class Ladida:
             "training": self._training,
             "figures": self._figures,
         }
-        weights = safetensors.torch.save({name: x.cpu().contiguous() for name, x in preset.state_dict().items()})
-        folder.write(Path(path), config, weights, card(config), overwrite)
+        folder.write(Path(path), config, lambda: tensors.pieces(preset.state_dict()), card(config), overwrite)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -190,10 +195,23 @@ class Ladida:
         return request
 
     def _documents(self, requests: Iterable[Request], sampling: Sampling) -> Iterator[Document]:
-        waiting, step = iter(requests), 16
+        return (document for _, documents in self._batches(requests, sampling) for document in documents)
+
+    def _batches(
+        self, wanted: Iterable[Request | Plan], sampling: Sampling | None
+    ) -> Iterator[tuple[list[Plan], list[Document]]]:
+        """Plans all requests or takes all plans, a batch at a time. Without `sampling`, nothing is written."""
+        waiting, step = iter(wanted), 16
         while chunk := list(islice(waiting, step)):
-            yield from (documents := self._write(self._preset.plan(chunk), sampling))
-            step = _chunk(len(documents), sum(len(document.units) for document in documents))
+            requests = [item for item in chunk if isinstance(item, Request)]
+            plans = self._preset.plan(requests) if requests else [item for item in chunk if isinstance(item, Plan)]
+            yield plans, (documents := self._write(plans, sampling) if sampling else [])
+            units = max(sum(len(plan.layout) for plan in plans), sum(len(document.units) for document in documents))
+            step = _chunk(len(plans), units)
+
+    def _digest(self) -> str:
+        """That of the weights, as in the name of their file."""
+        return folder.digest(tensors.pieces(self._preset.state_dict()))
 
     def _write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
         documents = []

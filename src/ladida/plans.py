@@ -72,15 +72,13 @@ def separator(unit: Unit) -> str:
 
 def layout_of(document: Document, symbols: Container[str]) -> Layout:
     """A document's shape. Only headings among `symbols` keep their text."""
-    return tuple(
-        Slot(u.kind, u.depth, separator(u), u.content if u.kind == HEADING and u.content in symbols else None)
-        for u in document.units
-    )
 
+    def slot(unit: Unit) -> Slot:
+        text = unit.content if unit.kind == HEADING and unit.content in symbols else None
+        mark = ("1." if unit.text[:1].isdigit() else "-") if unit.kind == ITEM else ""
+        return Slot(unit.kind, unit.depth, separator(unit), text, mark)
 
-def assemble(layout: Sequence[Slot], contents: Sequence[str]) -> tuple[Unit, ...]:
-    """The Markdown of a layout, from whatever was written for each slot."""
-    return tuple(slot.unit(" ".join(text.split()) or "…") for slot, text in zip(layout, contents, strict=True))
+    return tuple(map(slot, document.units))
 
 
 def open_slots(layout: Layout) -> list[int]:

@@ -1,8 +1,7 @@
 """Setting a training run up: its budget, settings, documents and networks, afresh or as they were."""
 
-import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,14 @@ from ladida.documents.units import Document
 from ladida.errors import LadidaError
 from ladida.presets import Preset, find, settings_for
 from ladida.pretrained import fetch
-from ladida.progress import Event, Report
+from ladida.progress import Event, Report, silent
 from ladida.randomness import initialising
 from ladida.saved import Saved
 from ladida.settings import number, plain
+from ladida.training import languages
 from ladida.training.run import Run, read_checkpoint
 from ladida.training.split import Split, split
+from ladida.training.team import Team
 
 MINUTES = 20
 
@@ -38,30 +39,49 @@ def begin(
     checkpoint: Path | None,
     resume: bool,
     report: Report,
+    team: Team,
 ) -> Run:
-    """A resumed run inherits what it is not told, but may not be told otherwise."""
-    init = hashlib.sha256(earlier.weights).hexdigest() if earlier else None
-    if not resume:
-        if checkpoint and checkpoint.exists():
-            raise LadidaError(f"{checkpoint}: an unfinished run lies here. Pass --resume, or delete it to start again.")
+    """Only a team's first process reports and has the checkpoint. The others take its record."""
+    if not team.first:
+        return Run(team.agree({}), silent, team=team)
+    init = earlier.weights.name if earlier else None  # which holds their digest
+    if resume:
+        record, tensors = _resumed(asked, changes, init, checkpoint, team.size)
+    elif checkpoint and checkpoint.exists():
+        raise LadidaError(f"{checkpoint}: an unfinished run lies here. Pass --resume, or delete it to start again.")
+    else:
         settings = earlier.settings.updated(changes, trained=True) if earlier else settings_for(changes)
         record = {"minutes": None if "steps" in asked else MINUTES, "steps": None, "seed": 0, **asked, "init": init}
         record |= {"settings": asdict(settings), "revisions": earlier.revisions if earlier else {}}
-        record |= {"chosen": sorted(map(plain, changes))}
-        return Run(record | {"stages": {}, "notes": [], "seconds": 0.0}, report, checkpoint)
+        record, tensors = record | {"chosen": sorted(map(plain, changes)), "stages": {}, "notes": [], "seconds": 0}, {}
+    return Run(team.agree(record | {"processes": team.size}), report, checkpoint, tensors, team=team)
+
+
+def _resumed(
+    asked: Mapping[str, Any], changes: Mapping[str, object], init: str | None, checkpoint: Path | None, processes: int
+) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    """A resumed run inherits what it is not told, but may not be told otherwise."""
     if checkpoint is None:
         raise LadidaError("There is no checkpoint to resume. Give its path as `checkpoint`.")
     record, tensors = read_checkpoint(checkpoint)
     settings = settings_for(record["settings"])
-    before = record | asdict(settings)
-    for name, value in {**asked, **asdict(settings.updated(changes))}.items():
+    now, batch = settings.updated(changes), record.get("processes", 1) * settings.accumulation
+    if processes * now.accumulation != batch:
+        remedy = "Use the first run's processes" if batch % processes else f"Set accumulation={batch // processes}"
+        raise LadidaError(
+            f"--resume: the run began with a global batch (processes times accumulation) of {batch}, "
+            f"not {processes * now.accumulation}. {remedy}, or start again."
+        )
+    record["settings"] = asdict(replace(settings, accumulation=now.accumulation))
+    before = record | record["settings"]
+    for name, value in {**asked, **asdict(now)}.items():
         if before[name] != value:
             raise LadidaError(
                 f"--resume: the run began with {name}={before[name]}, not {value}. Leave that out, or start again."
             )
     if record["init"] != init:
         raise LadidaError("--resume: the run began with another --init. Give the same one, or start again.")
-    return Run(record, report, checkpoint, tensors)
+    return record, tensors
 
 
 def gather(run: Run, source: Source, valid: Source | None, options: ReadOptions) -> Split:
@@ -70,11 +90,12 @@ def gather(run: Run, source: Source, valid: Source | None, options: ReadOptions)
     def documents(source: Source) -> list[Document]:
         corpus = read(source, options)
         if corpus.skipped:
-            run.report(Event("warning", f"Skipped {len(corpus.skipped):,} files. `ladida inspect` lists them."))
+            run.report(Event("warning", f"Skipped {len(corpus.skipped):,} files or lines; `ladida inspect` says why."))
         return corpus.documents
 
     sides = split(documents(source), None if valid is None else documents(valid), run.seed)
     data = {"digest": sides.digest, "documents": sides.read, "words": sides.words, "valid": len(sides.valid)}
+    run.team.require_same("documents", data)
     if (run.record.setdefault("data", data), run.record.setdefault("held_out", sides.held_out)) != (
         data,
         sides.held_out,
@@ -90,22 +111,28 @@ def assemble(run: Run, data: Split, earlier: Saved | None, device: torch.device)
     with run.paused():
         found = {role: fetch(getattr(settings, role), pinned.get(role)) for role in kind.needs}
     run.record["revisions"] = {role: model.revision for role, model in found.items()}
+    for warning in languages.warnings(data.train, found):
+        run.report(Event("warning", warning))
+    run.team.require_same("pretrained models", run.record["revisions"])
     if not earlier and "symbols" not in run.record:  # a resumed run keeps the sizes that it began with
-        settings, run.record["symbols"] = kind.prepare(settings, run.record["chosen"], data, run, device)
-        run.record["settings"] = asdict(settings)
+        settings, symbols = kind.prepare(settings, run.record["chosen"], data, run, device)
+        run.record |= run.team.agree({"settings": asdict(settings), "symbols": symbols})
+        settings = replace(settings, **run.record["settings"])
     settings = settings.updated({role: model.name for role, model in found.items()})
     if earlier:
         return earlier.build(settings, device)
     with initialising(run.seed):
-        return kind(settings, run.record["revisions"], device, run.record["symbols"])
+        return kind(settings, run.record["revisions"], device, run.record["symbols"]).eval()
 
 
-def summary(run: Run, device: torch.device) -> dict[str, Any]:
+def summary(run: Run, data: Split, device: torch.device) -> dict[str, Any]:
     """What a model keeps of the run that made it."""
-    kept = {name: run.record[name] for name in ("minutes", "steps", "seed", "init", "data", "sampled", "notes")}
+    kept = {name: run.record[name] for name in ("minutes", "steps", "seed", "init", "data", "notes")}
+    kept["sampled"] = run.record.get("sampled", len(data.train))
     stages = {
         name: {"step": s["step"], "best": s["best"], "best_step": s["best_step"], "seconds": s["ended"] - s["began"]}
         for name, s in run.record["stages"].items()
     }
     threads = f", {torch.get_num_threads()} threads" * (device.type == "cpu")
-    return kept | {"stages": stages, "seconds": run.spent, "hardware": device.type + threads}
+    hardware = device.type + threads + f", in each of {run.team.size} processes" * (run.team.size > 1)
+    return kept | {"stages": stages, "seconds": run.spent, "hardware": hardware}

@@ -3,13 +3,13 @@
 from os import PathLike
 from pathlib import Path
 
-import safetensors.torch
+import safetensors
 import torch
 
-from ladida import folder
+from ladida import folder, tensors
 from ladida.card import card
 from ladida.errors import LadidaError
-from ladida.presets import Preset, find, settings_for
+from ladida.presets import Preset, find, names, settings_for
 from ladida.pretrained import download
 from ladida.randomness import initialising
 from ladida.settings import Settings
@@ -28,6 +28,10 @@ class Saved:
             self.path = download(location)
         self.config, self.weights = folder.read(self.path)
         try:
+            if (name := self.config["settings"]["preset"]) not in names():
+                raise LadidaError(
+                    f"its preset, {name!r}, is not registered. Install its plug-in, or call ladida.register first."
+                )
             self.settings = settings_for(self.config["settings"])
             self.revisions = {role: self.config["revisions"][role] for role in find(self.settings.preset).needs}
             card(self.config)  # which reads every other field
@@ -40,7 +44,7 @@ class Saved:
         try:
             with initialising(0):
                 preset = find(settings.preset)(settings, self.revisions, device, self.config["symbols"])
-            preset.restore(safetensors.torch.load(self.weights))
-        except (KeyError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
+            preset.restore(tensors.read(self.weights)[0])
+        except (KeyError, OSError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
             raise folder.damaged(self.path, error) from error
-        return preset
+        return preset.eval()

@@ -19,7 +19,7 @@ def test_summary(folder, capsys):
     assert run(["inspect", str(folder)]) == 0
     report = capsys.readouterr().out
     assert "4 read, 2 distinct, 1 duplicate, 1 empty" in report
-    for expected in ("2  fire", "2  Cause", "reports.jsonl:1, reports.jsonl:2", "scan.pdf"):
+    for expected in ("2  fire", "2  Cause", "Too few to train on", "reports.jsonl:1, reports.jsonl:2", "scan.pdf"):
         assert expected in report
     assert "\x1b" not in report
 

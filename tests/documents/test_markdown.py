@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ladida.documents import sentences
-from ladida.documents.markdown import parse
+from ladida.documents.markdown import front_matter, parse
 
 PIECES = [
     *["\n", "\n\n", "\r", "\r\n", " ", "    ", "\t", "\0", "\x0b", "\x1c", "\x85", "\xa0", "\u2028", "\u3000"],
@@ -22,12 +22,12 @@ def split(text, **options):
 def test_units_rejoin_to_the_source_and_hold_no_outer_space(text, language):
     document = parse(text, language=language)
     assert str(document) == text
-    assert not document.lead.strip()
+    assert not document.lead.removeprefix(front_matter(text)).strip()
     for unit in document.units:
         assert unit.text and unit.text == unit.text.strip()
         assert not unit.after.strip()
-        assert (unit.kind == "heading") == (1 <= unit.depth <= 6)
-        assert "\n" not in unit.content
+        assert unit.kind != "heading" or 1 <= unit.depth <= 6
+        assert unit.kind == "code" or "\n" not in unit.content
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_units_rejoin_to_the_source_and_hold_no_outer_space(text, language):
         "No stop here\n\n¦nor here",
         "Steps:\n¦- open it\n¦- shut it\n\n¦Done.",
         "Steps:\n¦• open it\n¦• shut it",
-        "| a | b |\n¦|---|---|\n¦| One. Two. | 2 |",
+        "| a | b |\n|---|---|\n¦| One. Two. | 2 |",
         "She wrote:\n¦> The pump\n> failed. ¦It restarted.",
     ],
 )
@@ -76,6 +76,43 @@ def test_headings_of_both_styles(newline):
 )
 def test_only_top_level_headings_count(block):
     assert parse("# Fix\n" + block).headings == ("Fix",)
+
+
+@pytest.mark.parametrize(
+    ("text", "units"),
+    [
+        ("# Fix\n~~~sh\n# restart\n~~~", [("heading", 1, "Fix"), ("code", 0, "~~~sh\n# restart")]),
+        ("HPI: cough\nBP: 120/80", [("field", 0, "HPI: cough"), ("field", 0, "BP: 120/80")]),
+        ("She said: it broke.", [("sentence", 0, "She said: it broke.")]),
+        (
+            "- One. Two\n  wraps.\n  1) In\n* Out",
+            [("item", 1, "One. Two wraps."), ("item", 2, "In"), ("item", 1, "Out")],
+        ),
+        ("1. Run:\n\n   ```\n   a\n     b\n   ```", [("item", 1, "Run:"), ("code", 0, "```\na\n  b")]),
+        ("a | b\n--|--\n| c \\| d | |", [("row", 1, "a | b"), ("row", 0, "c \\| d |")]),
+        ("    It was late. We left.", [("sentence", 0, "It was late."), ("sentence", 0, "We left.")]),
+        ("    x = f(1)\n    y = 2", [("code", 0, "x = f(1)\n    y = 2")]),
+        ("---\r\ntype: note\r\n---\r\nHi.", [("sentence", 0, "Hi.")]),
+        ("---\nHi there.\n\n---", [("sentence", 0, "---"), ("sentence", 0, "Hi there."), ("sentence", 0, "---")]),
+    ],
+)
+def test_structure_gives_typed_units(text, units):
+    assert [(unit.kind, unit.depth, unit.content) for unit in parse(text).units] == units
+
+
+@pytest.mark.parametrize(
+    ("text", "content", "reworded"),
+    [
+        ("3)  Old", "New", "3) New"),
+        ("Old\r\n===", "New", "New\r\n==="),
+        ("| a | b |\n|--|--|", "x | y | z", "| x | y z |\n|--|--|"),
+        ("~~~sh\r\nls\r\n~~~", "```py\n```\nx", "````py\r\n```\r\nx\r\n````"),
+        ("> Old.", "New.", "> New."),
+        ("Old.", "``` no fence", "\\``` no fence"),
+    ],
+)
+def test_rewording_keeps_the_markup(text, content, reworded):
+    assert parse(text).units[0].reworded(content).text == reworded
 
 
 def test_blank_text_has_no_units():

@@ -27,18 +27,20 @@ def refusal(source, **options):
 
 def test_a_folder_is_read_in_order_and_the_rest_is_listed(tmp_path):
     files = {"b.TXT": "\ufeffTwo.\r\n", "a/x.Markdown": "One.", "c.jsonl": '{"text": "Three."}\n', "d.md": ""}
-    files |= {".git/x.md": "No.", "e.png": b"\x89", "f.docx": b"PK", "g.csv": "a,b", "h.jsonl": "\n"}
+    files |= {".git/x.md": "No.", "e.png": b"\x89", "f.docx": b"PK", "g.xlsx": "PK", "h.jsonl": "\n"}
     files |= {"model/config.json": '{"format": 1}', "model/w.safetensors": "", "model/README.md": "No."}
-    files |= {"out/manifest.jsonl": '{"id": "0"}', "out/0.md": "Made."}
+    files |= {"out/manifest.jsonl": '{"format": 1, "file": "0.md", "label": "a"}', "out/0.md": "Made."}
+    files |= {"z.jsonl": '{"format": 1, "text": "Made.", "index": 0, "model": {}, "settings": {}}'}
     corpus = read(lay_out(tmp_path, files))
     found = [(document.id, str(document)) for document in corpus.documents]
     assert found == [("a/x.Markdown", "One."), ("b.TXT", "Two.\r\n"), ("c.jsonl:1", "Three."), ("d.md", "")]
-    names = [".git", "e.png", "f.docx", "g.csv", "h.jsonl", "model", "out"]
+    names = [".git", "e.png", "f.docx", "g.xlsx", "h.jsonl", "model", "out", "z.jsonl"]
     assert [skipped.place for skipped in corpus.skipped] == [str(tmp_path / name) for name in names]
     assert "convert" in corpus.skipped[2].reason
-    assert texts(tmp_path / "out") == ["Made."]
+    assert texts(tmp_path / "out") == texts(tmp_path / "z.jsonl") == ["Made."]
+    assert read(tmp_path / "out").documents[0].label == "a"
     assert "is a model" in refusal(tmp_path / "model")
-    assert "JSON Lines" in refusal(tmp_path / "g.csv")
+    assert "CSV" in refusal(tmp_path / "g.xlsx")
 
 
 def test_a_link_back_to_the_folder_is_not_followed(tmp_path):
@@ -140,5 +142,5 @@ def test_nothing_to_read(tmp_path):
 
 
 def test_unknown_options():
-    assert "file, line or blank" in refusal(["Hi."], split="page")
+    assert "file, line, blank or title" in refusal(["Hi."], split="page")
     assert "language code" in refusal(["Hi."], language="German")

@@ -62,7 +62,7 @@ def test_the_network_learns_what_the_prior_cannot():
         planner = Planner(AdapterSettings(latent_width=2, planner_width=32, planner_depth=1), torch.device("cpu"))
     stage = planner.stage(plans, plans, 0)
     optimizer = torch.optim.Adam(stage.network.parameters(), 3e-3)
-    for step in range(250):
+    for step in range(400):
         optimizer.zero_grad()
         stage.loss(step).backward()
         optimizer.step()

@@ -29,8 +29,11 @@ EXACT = {"precision": "float32"}
 def asked(tiny_backbone, tmp_path_factory):
     """Each preset's arguments for `Ladida.train`."""
     opt = tiny.backbone(tmp_path_factory.mktemp("opt"), "opt")
+    # LoRA cannot change the output layer, so it must be wide enough to be sure, with an end row that is not zero.
+    config = transformers.AutoConfig.from_pretrained(opt, init_std=0.15, pad_token_id=1)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(opt)
     common = {"backbone": tiny_backbone, "writer_learning_rate": 0.01, "batch_tokens": 256, **EXACT}
-    own = {"opt-lora": {"backbone": opt, "writer_learning_rate": 0.005}}
+    own = {"opt-lora": {"backbone": opt, "writer_learning_rate": 0.005, "lora_rank": 32, "lora_alpha": 64}}
     return {name: {"preset": name, "device": "cpu", "settings": common | own.get(name, {})} for name in PRESETS}
 
 
@@ -41,7 +44,9 @@ def folders(asked, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(recipe, "split", lambda *given: replace(sides := real(*given), valid=sides.train))
         for name, folder in saved.items():
-            Ladida.train(REPORTS[:8], valid=REPORTS[8:], steps=120, **asked[name]).save(folder)
+            Ladida.train(REPORTS[:8], valid=REPORTS[8:], steps=120 if name == "gpt2" else 260, **asked[name]).save(
+                folder
+            )
     return saved
 
 
@@ -167,7 +172,7 @@ def test_what_cannot_be_trained_is_refused(asked, monkeypatch):
     monkeypatch.setitem(sys.modules, "peft", None)
     with pytest.raises(LadidaError, match=r"ladida\[lora\]"):
         Ladida.train(REPORTS, steps=1, **asked["opt-lora"])
-    monkeypatch.setattr("ladida.hardware.memory", lambda device: 5 << 20)
+    monkeypatch.setattr("ladida.hardware.memory", lambda device: 4_400_000)
     with monkeypatch.context() as patch, pytest.raises(LadidaError, match="would fit with --set batch_tokens=128\\."):
         patch.delattr("ladida.writers.tuned.network.load_causal")
         Ladida.train(REPORTS, steps=1, **asked["gpt2"])

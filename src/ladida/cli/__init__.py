@@ -8,11 +8,16 @@ from collections.abc import Sequence
 import typer
 
 from ladida.cli import console
+from ladida.cli.audit import audit
 from ladida.cli.cache import cache
+from ladida.cli.edit import edit
 from ladida.cli.evaluate import evaluate
 from ladida.cli.generate import generate
 from ladida.cli.inspect import inspect
+from ladida.cli.outline import outline
 from ladida.cli.rate import rate
+from ladida.cli.reproduce import reproduce
+from ladida.cli.serve import serve
 from ladida.cli.train import train
 from ladida.errors import LadidaError
 
@@ -24,7 +29,7 @@ app = typer.Typer(
 )
 
 
-for command in (inspect, train, generate, evaluate, cache):
+for command in (inspect, train, generate, edit, serve, outline, evaluate, audit, reproduce, cache):
     app.command()(command)
 app.add_typer(rate, name="rate")
 

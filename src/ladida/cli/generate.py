@@ -1,66 +1,144 @@
 """`ladida generate`."""
 
-import secrets
-import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ladida.cli import console
-from ladida.cli.options import Device, Set, assignments
-from ladida.documents import output
-from ladida.documents.units import Document
+from ladida.cli.audit import BoilerplateSources, MaxCopyWords, read_sources
+from ladida.cli.options import Device, Set, assignments, reader_flags
+from ladida.documents.readers import ReadOptions
 from ladida.errors import LadidaError, cause
-from ladida.progress import Event
+
+if TYPE_CHECKING:
+    from ladida.bulk import Job
+
+LONGEST_OUTLINE = 1_000_001  # characters read: one more than the model takes, so that it refuses the rest unread
 
 
+@reader_flags
 def generate(
     model: Annotated[str | None, typer.Argument(help="A model's folder or hub id. [default: the starter]")] = None,
-    n: Annotated[int, typer.Option("-n", min=1, help="How many documents.")] = 1,
+    n: Annotated[int | None, typer.Option("-n", min=1, help="How many documents, in all shards. [default: 1]")] = None,
     seed: Annotated[int | None, typer.Option(min=0, max=2**63, help="[default: a new one, which is shown]")] = None,
     out: Annotated[str | None, typer.Option(metavar="FILE.jsonl|FOLDER/", help="[default: standard output]")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file at --out.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run that began --out.")] = False,
+    shard: Annotated[str, typer.Option(metavar="I/N", help="Make only every Nth document, from the Ith.")] = "1/1",
     temperature: Annotated[float | None, typer.Option(help="Lower is more fluent and less varied.")] = None,
     top_p: Annotated[float | None, typer.Option(help="Sample among the likeliest tokens of this mass.")] = None,
     mode: Annotated[str | None, typer.Option(metavar="cv|v|c", help="Write from context, vectors or both.")] = None,
     prompt: Annotated[str | None, typer.Option(metavar="TEXT", help="What every document begins from.")] = None,
     outline: Annotated[Path | None, typer.Option(metavar="FILE", help="Headings and points to follow.")] = None,
     label: Annotated[str | None, typer.Option(metavar="L", help="The label of every document.")] = None,
+    counts: Annotated[str | None, typer.Option(metavar="a=60,b=40", help="How many of each label, in all.")] = None,
     sentences: Annotated[int | None, typer.Option(metavar="N", help="The length of every document.")] = None,
+    plan_only: Annotated[bool, typer.Option("--plan-only", help="Show the plans, or save them at --out.")] = False,
+    plans: Annotated[Path | None, typer.Option(metavar="FILE", help="Write these saved plans.")] = None,
+    sources: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Never copy these; the reader flags apply. Repeatable.")
+    ] = None,
+    max_copy_words: MaxCopyWords = None,
+    boilerplate_sources: BoilerplateSources = None,
     changes: Set = None,
     device: Device = "auto",
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Plan and write new documents."""
+    from ladida.bulk import Job  # brings in numpy
+    from ladida.bulk.quotas import parse_counts, parse_shard
+    from ladida.documents.output import check_destination
+
     flags = {name: value for name, value in (("temperature", temperature), ("top_p", top_p)) if value is not None}
     settings = {**assignments(changes), **flags}
-    path = None if out is None else output.check_destination(out, overwrite)
-    try:
-        points = None if outline is None else outline.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise LadidaError(f"--outline {outline}: cannot be read ({cause(error)}). Give a UTF-8 text file.") from error
+    quotas, part, points = None if counts is None else parse_counts(counts), parse_shard(shard), _read(outline)
+    if out is None and resume:
+        raise LadidaError("--resume: there is no output to go on with. Give the run's --out.")
+    if not sources and (max_copy_words, boilerplate_sources, reading) != (None, None, ReadOptions()):
+        raise LadidaError("--sources: the copy guard's flags and the reader flags need it. Give it, or leave them out.")
+    if out is not None:
+        listed = check_destination(out, overwrite, resume).resolve()
+        if any(source.resolve() in (listed, listed.parent) for source in sources or ()):
+            raise LadidaError(f"--out {out}: it would be read as one of the --sources. Put it elsewhere.")
 
-    from ladida.model import Ladida
-
-    loaded = Ladida.load(model, device=device, settings=settings)
-    if seed is None:
-        seed = secrets.randbelow(10**6)
-        console.say(f"Seed {seed}. Generated documents are invented, not facts.")
-    stream = loaded.stream(n, seed=seed, mode=mode, prompt=prompt, outline=points, label=label, sentences=sentences)
     with console.Progress() as progress:
+        guarded = read_sources(sources, reading, max_copy_words, boilerplate_sources, progress) if sources else None
 
-        def documents() -> Iterator[Document]:
-            began = time.monotonic()
-            for done, document in enumerate(stream, 1):
-                yield document
-                left = (time.monotonic() - began) * (n / done - 1) if done >= 16 else None
-                if 16 <= done < n:
-                    progress(Event("progress", f"{done:,} of {n:,} documents", "writing", done / n, left))
+        from ladida.model import Ladida
 
-        if path is not None:
-            output.write(documents(), path)
-            return
-        for at, document in enumerate(documents()):
-            progress.clear()
-            console.show("\n---\n\n" * bool(at) + str(document))
+        job = Job(
+            Ladida.load(model, device=device, settings=settings),
+            n,
+            seed=seed,
+            counts=quotas,
+            shard=part,
+            plans=plans,
+            plan_only=plan_only,
+            sources=guarded,
+            name=_name(model),
+            progress=progress,
+            mode=mode,
+            prompt=prompt,
+            outline=points,
+            label=label,
+            sentences=sentences,
+        )
+        if out is None:
+            _show(job, progress)
+        else:
+            _save(job, out, resume, overwrite)
+    if job.shortfall:
+        remedy = "Raise --max-copy-words or --temperature, or make more with another --seed"
+        console.say(
+            f"Shortfall: {job.shortfall:,} of {job.wanted:,} documents are missing. "
+            + (f"{remedy}." if sources else f"They were removed from {out}, and --resume only adds to its end.")
+        )
+        raise typer.Exit(1)
+
+
+def _read(outline: Path | None) -> str | None:
+    if outline is None:
+        return None
+    try:
+        with outline.open(encoding="utf-8-sig") as file:
+            text = file.read(LONGEST_OUTLINE)
+    except (OSError, UnicodeDecodeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else cause(error)
+        raise LadidaError(
+            f"--outline {outline}: cannot be read ({reason}). Give a text file saved as UTF-8."
+        ) from error
+    if "\0" in text:
+        raise LadidaError(f"--outline {outline}: it holds NUL bytes, so it is binary or UTF-16. Save it as UTF-8 text.")
+    return text
+
+
+def _name(model: str | None) -> str:
+    """A hub id, or a folder's last name: an output may be shared, so it tells nothing of this machine."""
+    if model is None:
+        return "starter"
+    path = Path(model).expanduser()
+    return path.resolve().name if path.exists() else model
+
+
+def _show(job: "Job", progress: console.Progress) -> None:
+    from ladida import plan_files
+
+    for at, made in enumerate(job.results()):
+        progress.clear()
+        console.show("\n---\n\n" * bool(at))
+        if made.document and made.plan.kind == "text":
+            for line in ("Outline:", *(f"  {point}" for point in plan_files.outline(made.plan).splitlines()), ""):
+                console.say(line)
+        console.show(str(made.document) if made.document else plan_files.describe(made.plan))
+
+
+def _save(job: "Job", out: str, resume: bool, overwrite: bool) -> None:
+    try:
+        job.save(out, resume=resume, overwrite=overwrite)
+    except KeyboardInterrupt:
+        if job.made:
+            console.say(f"Interrupted. The work so far is in {out}: pass --resume to go on.")
+        raise
+    console.say(f"{out} has {job.made:,} {'plan' if job.plan_only else 'document'}{'s' * (job.made != 1)}.")

@@ -13,7 +13,7 @@ from ladida.documents.readers import ReadOptions, read
 
 @reader_flags
 def inspect(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help=".md, .txt or .jsonl files, or folders.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")],
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Print each document and its units as a line.")] = False,
     *,
     reading: ReadOptions,

@@ -27,14 +27,19 @@ Split = Annotated[
     str | None,
     typer.Option(
         "--split",
-        metavar="file|line|blank",
-        help="One document for each text file, each line, or each stretch between blank lines.",
+        metavar="file|line|blank|title",
+        help="One document for each text file, line, stretch between blank lines, or top-level heading.",
     ),
 ]
 Language = Annotated[
     str | None,
     typer.Option("--language", metavar="CODE", help="The language whose rules find sentences. The default is en."),
 ]
+Markers = Annotated[
+    str | None,
+    typer.Option("--markers", metavar="brackets|equals", help="Sections are marked [ HISTORY ] or == History ==."),
+]
+SkipBad = Annotated[bool, typer.Option("--skip-bad", help="List bad files and lines, and go on without them.")]
 Device = Annotated[str, typer.Option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")]
 
@@ -44,6 +49,8 @@ _READER_FLAGS = {
     "prompt_field": PromptField,
     "split": Split,
     "language": Language,
+    "markers": Markers,
+    "skip_bad": SkipBad,
 }
 
 

@@ -1,5 +1,6 @@
 """`ladida train`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -7,10 +8,12 @@ import typer
 
 from ladida import folder
 from ladida.cli import console
-from ladida.cli.options import Device, LabelField, Language, PromptField, Set, Split, TextField, assignments
+from ladida.cli.options import Device, Set, assignments, reader_flags
+from ladida.documents.readers import ReadOptions
 from ladida.settings import read_settings
 
 
+@reader_flags
 def train(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders of example documents.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to save the model in.")],
@@ -25,11 +28,8 @@ def train(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the model at --out when done.")] = False,
     seed: Annotated[int | None, typer.Option(help="[default: 0]")] = None,
     device: Device = "auto",
-    text_field: TextField = None,
-    label_field: LabelField = None,
-    prompt_field: PromptField = None,
-    split: Split = None,
-    language: Language = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Learn a kind of document from examples."""
     settings = {**(read_settings(config) if config else {}), **assignments(changes)}
@@ -37,6 +37,7 @@ def train(
     checkpoint = Path(f"{out.resolve()}.checkpoint")
 
     from ladida.model import Ladida
+    from ladida.training.team import following
 
     try:
         with console.Progress() as progress:
@@ -53,19 +54,17 @@ def train(
                 seed=seed,
                 device=device,
                 progress=progress,
-                text_field=text_field,
-                label_field=label_field,
-                prompt_field=prompt_field,
-                split=split,
-                language=language,
+                **asdict(reading),
             )
         model.save(out, overwrite=overwrite)
     except KeyboardInterrupt:
-        if checkpoint.exists():
+        if checkpoint.exists() and not following():
             console.say(f"Interrupted. The work so far is in {checkpoint}: run the same command with --resume.")
         raise
-    checkpoint.unlink()
+    if following():
+        return
+    checkpoint.unlink(missing_ok=True)
     for name, value in model.figures.items():
-        console.say(f"Held-out {name}: {value:.1f}")
+        console.say(f"Held-out {name}: {value:.2f}")
     console.say(f"Saved the model in {out}. A sample, which is invented:")
     console.show(str(model.generate(seed=0)[0]))

@@ -4,18 +4,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from ladida.documents import sources
+from ladida.documents.output import MANIFEST, record_of
 from ladida.errors import LadidaError
 
 MARKDOWN = {".md", ".markdown"}
-JSON_LINES = {".jsonl", ".ndjson"}
-READABLE = MARKDOWN | JSON_LINES | {".txt"}
+JSON, JSON_LINES, TABLES, PARQUET = {".json"}, {".jsonl", ".ndjson"}, {".csv", ".tsv"}, {".parquet"}
+READABLE = MARKDOWN | JSON | JSON_LINES | TABLES | PARQUET | {".txt", ".text", ".raw"}
+KINDS = ".md, .txt, .json, .jsonl, .csv, .tsv or .parquet files"
 
 _OTHER_TYPES = {
     "a picture": ".bmp .gif .heic .ico .jpeg .jpg .png .svg .tif .tiff .webp",
     "not plain text; convert it to Markdown, as with pandoc": ".doc .docx .epub .htm .html .odt .pptx .rtf",
     "a PDF; convert it to text, as with pdftotext": ".pdf",
-    "a data format that is not read; export it as JSON Lines (.jsonl)": ".csv .json .parquet .tsv .xls .xlsx",
-    "compressed; unpack it first": ".7z .bz2 .gz .tar .tgz .xz .zip .zst",
+    'a workbook; save it as "CSV UTF-8"': ".numbers .ods .xls .xlsx",
+    "compressed; unpack it first": ".7z .bz2 .tar .tgz .xz .zip .zst",
 }
 _REASONS = {suffix: reason for reason, suffixes in _OTHER_TYPES.items() for suffix in suffixes.split()}
 
@@ -33,7 +36,7 @@ def walk(path: Path) -> Iterator[Path | Skipped]:
         raise LadidaError(f"{path}: no such file or folder. Check the path.")
     if not path.is_dir():
         if reason := _unreadable(path):
-            raise LadidaError(f"{path}: {reason}. Ladida reads .md, .txt and .jsonl files, and folders of them.")
+            raise LadidaError(f"{path}: {reason}. Give {KINDS}, or a folder of them.")
         yield path
         return
     if _is_model(path):
@@ -48,6 +51,8 @@ def walk(path: Path) -> Iterator[Path | Skipped]:
         elif not entry.is_dir():
             extra = generated and entry.suffix.lower() not in MARKDOWN
             reason = "not one of the generated documents" if extra else _unreadable(entry)
+            if not reason and _is_written(entry):
+                reason = "generated documents; give this file itself to read them"
         elif entry.resolve() in visited:
             reason = "a link to a folder that was already read"
         elif _is_model(entry):
@@ -62,7 +67,7 @@ def walk(path: Path) -> Iterator[Path | Skipped]:
 
 
 def _unreadable(file: Path) -> str | None:
-    suffix = file.suffix.lower()
+    suffix = sources.suffix(file)
     if not file.is_file():
         return "not a regular file"
     return None if suffix in READABLE else _REASONS.get(suffix, "of an unknown type; if it is text, rename it to .txt")
@@ -74,4 +79,21 @@ def _is_model(folder: Path) -> bool:
 
 
 def _is_output(folder: Path) -> bool:
-    return (folder / "manifest.jsonl").is_file()
+    return (folder / MANIFEST).is_file()
+
+
+def _is_written(file: Path) -> bool:
+    if file.suffix.lower() != ".jsonl":
+        return False
+    with file.open("rb") as lines:
+        first = lines.readline(1 << 24) if lines.peek(12).startswith(b'{"format": ') else b""
+    return {"model", "settings", "index"} <= (record_of(first, str(file)) or {}).keys()
+
+
+def generated_labels(folder: Path) -> dict[Path, str]:
+    """The label of each file in a folder of generated documents."""
+    if not _is_output(folder):
+        return {}
+    with (folder / MANIFEST).open("rb") as lines:
+        found = (record_of(line, str(folder / MANIFEST)) or {} for line in lines)
+        return {folder / str(record.get("file")): str(record["label"]) for record in found if record.get("label")}

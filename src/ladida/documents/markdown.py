@@ -6,28 +6,40 @@ from functools import cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
-from ladida.documents import sentences
-from ladida.documents.units import HEADING, SENTENCE, Document, Unit
+from ladida.documents import sentences, syntax
+from ladida.documents.units import CODE, FIELD, HEADING, ITEM, ROW, SENTENCE, Document, Unit
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.rules_block import StateBlock
+    from markdown_it.token import Token
 
 Start = tuple[int, str, int]  # where a unit starts, its kind and its depth
 
-LONG_LINE = 300  # a list item or indented line longer than this is prose, and is split into sentences
+LONG_LINE = 300  # a list item longer than this is prose, and is split into sentences
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # Markdown's line endings, which are fewer than str.splitlines'
 _FIELD = re.compile(r"[*_]{0,2}(\w[\w/().#'-]{0,30}(?: [\w/().#'&-]{1,30}){0,3})[*_]{0,2}(?::[*_]{0,2}(?:\s|$)|：)")
-_BULLET = re.compile(r"[•◦▪‣●|]|\d{1,3}[.)]\s+[A-Z]")
+_BULLET = re.compile(r"[•◦▪‣●]|\d{1,3}[.)]\s+[A-Z]")
+_STOPPED = re.compile(r"[.!?…。！？][\"'”’)\]*_]*$")
+_LEAVES = ("heading_open", "paragraph_open", "table_open", "quotation", "fence", "code_block", "html_block", "hr")
+_FRONT_MATTER = re.compile(r"---[ \t]*(?>\r\n?|\n)(?=\s*(?:#.*\s+){0,9}[\"']?\w[\w \"'-]{0,60}:\s)")
+_FRONT_END = re.compile(r"[\r\n](?:---|\.\.\.)[ \t]*(?>\r\n?|\n|\Z)")
 
 
 def parse(
     text: str, *, id: str = "", label: str | None = None, prompt: str | None = None, language: str = "en"
 ) -> Document:
     """The document whose `str` is exactly `text`, whatever `text` holds."""
-    units, lead = _units(text, _starts(text, language))
-    return Document(units, id, label, prompt, lead)
+    body = text[len(front := front_matter(text)) :]
+    units, lead = _units(body, _starts(body, language))
+    return Document(units, id, label, prompt, front + lead)
+
+
+def front_matter(text: str) -> str:
+    """The YAML block that `text` begins with, fences included. A rule above ordinary text is none."""
+    end = _FRONT_MATTER.match(text) and _FRONT_END.search(text, 3)
+    return text[: end.end()] if end else ""
 
 
 def _units(text: str, starts: Iterable[Start]) -> tuple[tuple[Unit, ...], str]:
@@ -72,27 +84,67 @@ def _quotation(state: "StateBlock", first: int, last: int, silent: bool) -> bool
 def _starts(text: str, language: str) -> Iterator[Start]:
     yield 0, SENTENCE, 0
     if text[:1].isalpha() and "\n" not in text and "\r" not in text:  # can only be a paragraph: spare the parser
-        yield from _sentences(text, 0, language)
+        yield from _paragraph([text], 0, language)
         return
     lines = _LINE.findall(text)
     offsets = [0, *accumulate(map(len, lines))]
+    depth, item = 0, -1  # of lists, and the line at which the last item began
     for token in _parser().parse(text):
-        if token.level or not token.map:
+        depth += token.nesting * token.type.startswith("list_item")
+        if not token.map or token.nesting < 0:
             continue
         first, last = token.map
-        if token.type == "heading_open":
-            yield offsets[first], HEADING, int(token.tag[1])
-        elif token.type in ("paragraph_open", "quotation"):
-            for top, bottom in pairwise([0, *_breaks(lines[first:last]), last - first]):
-                start, end = offsets[first + top], offsets[first + bottom]
-                yield start, SENTENCE, 0
+        start, end = offsets[first], offsets[last]
+        if token.type == "list_item_open":
+            if first != item:
+                yield start, ITEM, depth
+            item = first
+        elif token.type in _LEAVES:
+            if first != item or token.type in ("fence", "table_open"):
+                yield from _block(token, lines[first:last], start, language)
+            elif len(" ".join(text[start:end].split())) > LONG_LINE:
                 yield from _sentences(text[start:end], start, language)
-        else:
-            for number in range(first, last):
-                yield offsets[number], SENTENCE, 0
-                if len(lines[number]) > LONG_LINE and token.type not in ("fence", "table_open"):
-                    yield from _sentences(lines[number], offsets[number], language)
-        yield offsets[last], SENTENCE, 0
+            yield end, SENTENCE, 0
+
+
+def _block(token: "Token", lines: list[str], start: int, language: str) -> Iterator[Start]:
+    """A fence or a table on the line of a bullet leaves that bullet as an empty item."""
+    offsets = [start + at for at in (0, *accumulate(map(len, lines)))]
+    while token.level and (bullet := syntax.bullet(rest := lines[0][offsets[0] - start :].lstrip())):
+        offsets[0] = start + len(lines[0]) - len(rest) + len(bullet)
+    if token.type == "heading_open" and not token.level:
+        yield start, HEADING, int(token.tag[1])
+    elif token.type == "table_open":  # the line of dashes is the header's markup
+        yield from ((at, ROW, int(number == 0)) for number, at in enumerate(offsets[:-1]) if number != 1)
+    elif token.type == "fence" or (token.type == "code_block" and not _is_prose(lines)):
+        yield offsets[0], CODE, 0
+    elif token.type in ("paragraph_open", "quotation", "code_block"):
+        yield from _paragraph(lines, start, language)
+    else:
+        yield from ((start + at, SENTENCE, 0) for at in (0, *accumulate(map(len, lines[:-1]))))
+
+
+def _is_prose(lines: list[str]) -> bool:
+    """To Markdown an indented paragraph is code. Prose ends in a stop, and is nearly all words."""
+    text = "".join(lines).strip()
+    return bool(_STOPPED.search(text[-8:])) and 50 * len(re.findall(r"[=#$<>{}\[\]_/\\|]", text)) < len(text)
+
+
+def _paragraph(lines: list[str], start: int, language: str) -> Iterator[Start]:
+    cuts = [0, *_breaks(lines), len(lines)]
+    parts = ["".join(lines[top:bottom]) for top, bottom in pairwise(cuts)]
+    keys = [_FIELD.match(part.lstrip()) for part in parts]
+    for at, (part, key) in enumerate(zip(parts, keys, strict=True)):
+        bare, kind = part.strip(), SENTENCE
+        # `She said: it broke.` is prose, unless it stands among other fields or its key is emphasised.
+        among = any(keys[max(at - 1, 0) : at] + keys[at + 1 : at + 2]) or bare[:1] in "*_"
+        if key and (among or (key.end() < len(bare) < 100 and not _STOPPED.search(bare[-8:]))):
+            kind = FIELD
+        elif _BULLET.match(bare) and len(parts) > 1:
+            kind = ITEM
+        yield start, kind, int(kind == ITEM)
+        yield from _sentences(part, start, language)
+        start += len(part)
 
 
 def _sentences(text: str, offset: int, language: str) -> list[Start]:
@@ -115,6 +167,7 @@ def _breaks(lines: list[str]) -> Iterator[int]:
             or (field and following[:1].isupper() and len(line) < 50)
             or short
             or _BULLET.match(following)
+            or following.startswith("|")
             or (raw.rstrip("\r\n").endswith(("  ", "\\")) and not following[:1].islower())  # Markdown's hard break
         ):
             yield number

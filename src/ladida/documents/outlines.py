@@ -17,11 +17,11 @@ METHODS = ("sumbasic", "tfidf")
 UNSEEN = ""  # the key under which `rarities` keeps the weight of every stem that it does not list
 LONGEST_STEMMED = 64  # characters; anything longer is no English word
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in kana and Han, each character counts as a word
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_MARKER = re.compile(
-    r"(?:[-*+–—>](?: |$)|[•◦▪‣●·] ?|\(?(?:\d{1,3}(?:\.\d{1,3})*|[a-z]|[ivx]{2,4})[.)](?: |$)|\[[ xX]\] )*"
-)
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in kana and Han, each character counts as a word
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_BULLET = r"[-*+–—>](?: |$)|[•◦▪‣●·] ?|\[[ xX]\] |-(?=[^\W\d])"
+_NUMBER = r"\(?(?:\d{1,3}(?:\.\d{1,3})*|[a-z]|[ivx]{2,4})[.)](?: |$)|\d{1,3}[.)](?=[^\W\d])"
+_MARKER = re.compile(f"(?:{_BULLET}|{_NUMBER})*")
 
 
 @dataclass(frozen=True)

@@ -1,48 +1,175 @@
-"""Writing documents to a JSON Lines file or a folder of Markdown files."""
+"""A run's output: JSON Lines, or Markdown files with a manifest. It only grows, a whole record at a time.
+
+The records are the run's only state. Each says what made it, so the output alone is enough to resume from.
+"""
 
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from io import FileIO
 from pathlib import Path
+from typing import Any
 
-from ladida.documents.units import Document
+import filelock
+
 from ladida.errors import LadidaError
-from ladida.files import replacing, write_text
+from ladida.files import write_text
 
+FORMAT = 1
 MANIFEST = "manifest.jsonl"
+_OPENING = b'{"format": '
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # at which `str.splitlines` would cut
 
 
-def _is_lines(path: Path) -> bool:
-    return path.suffix.lower() == ".jsonl" and not path.is_dir()
+def line(record: Mapping[str, Any]) -> bytes:
+    text = json.dumps({"format": FORMAT, **record}, ensure_ascii=False, allow_nan=False)
+    return (text if text.isascii() else text.translate(_LINE_BREAKS)).encode(errors="backslashreplace") + b"\n"
 
 
-def check_destination(name: str, overwrite: bool) -> Path:
-    """Refuses to replace a file unasked, and ever to write into a folder that has files."""
+def record_of(data: bytes, place: str) -> dict[str, Any] | None:
+    """What `line` wrote, or None if it wrote no such thing. A newer format is refused."""
+    try:
+        record = json.loads(data)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(record, dict) or not isinstance(version := record.get("format"), int):
+        return None
+    if version > FORMAT:
+        raise LadidaError(f"{place}: its format, {version}, is newer than this Ladida's {FORMAT}. Upgrade Ladida.")
+    return record
+
+
+def is_lines(name: str | os.PathLike[str]) -> bool:
+    return str(name).lower().endswith(".jsonl") and not Path(name).is_dir()
+
+
+def check_destination(name: str | os.PathLike[str], overwrite: bool, resume: bool) -> Path:
+    """The file that lists the records. Refuses to replace one unasked, and ever to write among others' files."""
     path = Path(name)
-    if _is_lines(path):
-        if path.exists() and not overwrite:
-            raise LadidaError(f"{path}: it exists. Choose another name, or pass --overwrite.")
-    elif path.is_file() or (path.suffix and not path.is_dir() and not name.endswith(("/", "\\"))):
-        raise LadidaError(f"--out {name}: give a file that ends in .jsonl, or a folder (end its name with /).")
-    elif path.is_dir() and any(path.iterdir()):
-        raise LadidaError(f"{path}: the folder is not empty. Choose a new or empty one.")
-    return path
+    if overwrite and resume:
+        raise LadidaError("--resume keeps what --overwrite would replace. Pass one of them.")
+    try:
+        if is_lines(name):
+            if path.exists() and not path.is_file():
+                raise LadidaError(f"{path}: it is not a regular file. Choose another name.")
+            if path.exists() and not (overwrite or resume):
+                raise LadidaError(f"{path}: it exists. Choose another name, or pass --resume or --overwrite.")
+            return path
+        named_as_file = path.suffix and not path.is_dir() and not str(name).endswith(("/", "\\"))
+        if not str(name) or path.is_file() or named_as_file:
+            raise LadidaError(f"--out {name}: give a file that ends in .jsonl, or a folder (end its name with /).")
+        begun = (path / MANIFEST).is_file()
+        if not (begun and resume) and path.is_dir() and any(entry.name[0] != "." for entry in path.iterdir()):
+            raise LadidaError(f"{path}: the folder is not empty. Choose a new one{', or pass --resume' * begun}.")
+    except OSError as error:
+        raise LadidaError(f"{path}: cannot write ({error.strerror}). Choose another path.") from error
+    return path / MANIFEST
 
 
-def write(documents: Iterable[Document], path: Path) -> None:
-    """Streams to disk. On Ctrl-C, the documents so far are kept."""
-    lines, interrupted, count = _is_lines(path), False, 0
-    with replacing(path if lines else path / MANIFEST) as scratch, scratch.open("w", encoding="utf-8") as file:
-        try:
-            for document in documents:
-                record = {"id": document.id, "text": str(document), "label": document.label}
-                if not lines:
-                    write_text(path / f"{document.id}.md", str(document))
-                    record = {"id": document.id, "file": f"{document.id}.md", "label": document.label}
-                file.write(json.dumps(record, ensure_ascii=False) + "\n")
-                count += 1
-        except KeyboardInterrupt:
-            if not count:
+class Output:
+    """Holds the destination against other runs. Nothing there changes before the first `add`, or `finish`."""
+
+    def __init__(self, name: str | os.PathLike[str], overwrite: bool = False, resume: bool = False) -> None:
+        self.path, self._asked = Path(name), (name, overwrite, resume)
+        self.count, self.last = 0, -1  # the records so far, and the index of the last
+        self.made_by: dict[str, Any] = {}  # the `model` and `settings` of the records that were there
+        self._index, self._folder = check_destination(*self._asked), None if is_lines(name) else self.path
+        self._size, self._closing = 0, ExitStack()
+        self._file: FileIO | None = None
+
+    def __enter__(self) -> "Output":
+        with ExitStack() as closing, self._writing():
+            closing.enter_context(_locked(self._index.resolve(), self.path))
+            check_destination(*self._asked)  # another run may have come and gone
+            if self._asked[2] and self._index.exists():
+                self._read()
+            self._closing = closing.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closing.close()
+
+    def _read(self) -> None:
+        """Finds the end of the last whole record. A kill can leave part of a line, or a line without its file."""
+        size = 0
+        with self._index.open("rb") as file:
+            for number, data in enumerate(file, 1):
+                place, size = f"{self._index}, line {number}", size + len(data)
+                if not data.strip() or (not data.endswith(b"\n") and _OPENING.startswith(data[: len(_OPENING)])):
+                    continue
+                record = record_of(data, place) or {}
+                made_by = {key: record.get(key) for key in ("model", "settings")}
+                if not (data.endswith(b"\n") and isinstance(record.get("index"), int)) or not all(
+                    isinstance(value, dict) for value in made_by.values()
+                ):
+                    raise LadidaError(f"{place}: not written by `ladida generate`. Remove it, or change --out.")
+                self.made_by = self.made_by or made_by
+                if record["index"] <= self.last or made_by["settings"] != self.made_by["settings"]:
+                    raise LadidaError(f"{place}: it is out of order, or from another run. Remove it, or change --out.")
+                if self._folder is None or (self._folder / str(record.get("file"))).is_file():
+                    self.count, self.last, self._size = self.count + 1, record["index"], size
+
+    def add(self, record: Mapping[str, Any]) -> None:
+        """`record` has an `id`, an `index`, a `model` and `settings`. In a folder, its `text` becomes a file."""
+        entry = dict(record)
+        if self._folder:
+            entry["file"] = f"{entry['id']}.md"
+            del entry["text"]
+        data, written = line(entry), 0
+        with self._writing():
+            file = self._open()
+            try:
+                # The line goes first, so that the folder never holds a document that the manifest lacks.
+                while written < len(data):
+                    written += file.write(data[written:])
+                if self._folder:
+                    write_text(self._folder / entry["file"], record["text"])
+            except BaseException:
+                if not (self._folder and (self._folder / entry["file"]).exists()):
+                    file.truncate(self._size)
                 raise
-            interrupted = True
-    if interrupted:
-        raise KeyboardInterrupt
+        self.count, self.last, self._size = self.count + 1, record["index"], self._size + len(data)
+
+    def finish(self) -> None:
+        with self._writing():
+            os.fsync(self._open().fileno())
+
+    def _open(self) -> FileIO:
+        if self._file is None:
+            self._file = self._closing.enter_context(FileIO(self._index, "a"))
+            self._file.truncate(self._size)
+            for scratch in self._folder.glob(".*-*.md.????????.tmp") if self._folder else ():
+                scratch.unlink()
+        return self._file
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, LadidaError) as error:
+            if not isinstance(reason := error if isinstance(error, OSError) else error.__cause__, OSError):
+                raise
+            remedy = "Free some space, then add --resume" if self._file else "Choose another path"
+            raise LadidaError(f"{self.path}: cannot write ({reason.strerror}). {remedy}.") from error
+
+
+@contextmanager
+def _locked(index: Path, shown: Path) -> Iterator[None]:
+    """The system frees the lock when a process is killed. Folders made for it go too, if they stay empty."""
+    made = [folder for folder in index.parents if not folder.exists()]
+    index.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(index.with_name(f".{index.name[:200]}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise LadidaError(f"{shown}: another run is writing it. Wait for that one, or change --out.") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # while it is still held, or this could remove the lock of the next run
+            Path(lock.lock_file).unlink()
+        lock.release()
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()

@@ -1,25 +1,22 @@
 """Reads files, folders and Python values into a corpus. Input is read, listed as skipped, or refused by name."""
 
-import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-from ladida.documents import folders, records
+from ladida.documents import folders, formats, records, sources, texts
 from ladida.documents.folders import Skipped
 from ladida.documents.markdown import parse
 from ladida.documents.records import Fields, Record
-from ladida.documents.units import SENTENCE, Document, Unit
-from ladida.errors import LadidaError, cause
+from ladida.documents.units import Document
+from ladida.errors import LadidaError
 
 Source = str | os.PathLike[str] | Iterable[os.PathLike[str] | str | Record | Document]
 
-END_OF_TEXT = "<|endoftext|>"
-
-_NEWLINE = r"(?>\r\n?|\n)"
-_SEPARATORS = {"line": _NEWLINE, "blank": rf"{_NEWLINE}[^\S\r\n]*{_NEWLINE}"}
+LONGEST_DOCUMENT = 5_000_000  # characters
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -30,12 +27,16 @@ class ReadOptions:
     text_field: str | None = None
     label_field: str | None = None  # or "folder", for the name of the folder that holds the file
     prompt_field: str | None = None
-    split: str | None = None  # what makes one document in a text file: "file", "line" or "blank"
+    split: str | None = None  # what makes one document in a text file: "file", "line", "blank" or "title"
     language: str | None = None
+    markers: str | None = None  # how sections are marked, if not as in Markdown: "brackets" or "equals"
+    skip_bad: bool = False
 
     def __post_init__(self) -> None:
-        if self.split not in (None, "file", *_SEPARATORS):
-            raise LadidaError(f"--split: {self.split!r} is not a way to split. Use file, line or blank.")
+        if self.split not in (None, "file", *texts.SEPARATORS):
+            raise LadidaError(f"--split: {self.split!r} is not a way to split. Use file, line, blank or title.")
+        if self.markers not in (None, *texts.MARKERS):
+            raise LadidaError(f"--markers: {self.markers!r} is not a kind of marker. Use brackets or equals.")
         if self.language is not None and not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]+)*", self.language):
             raise LadidaError(f"--language: {self.language!r} is not a language code. Use one such as en, de or zh.")
 
@@ -58,136 +59,144 @@ def read(source: Source, options: ReadOptions = ReadOptions()) -> Corpus:
     if isinstance(source, str) and not source:
         raise LadidaError("The path is empty. Give a file or folder of documents.")
     items = [Path(source)] if isinstance(source, str | os.PathLike) else list(source)
-    if not items:
-        raise LadidaError("There are no documents to read. Give a path, or at least one text.")
-    given = [item for item in items if isinstance(item, Mapping)]
-    fields = _fields(given, "The records", options)
-    corpus = Corpus()
+    reader = _Reader(options)
+    items = [reader.gathered(item) if isinstance(item, Mapping) else item for item in items]
+    fields = reader.fields([item for item in items if isinstance(item, Mapping)], "The records")
     for number, item in enumerate(items, 1):
         place, name = f"Item {number}", str(number)
         if isinstance(item, os.PathLike):
-            _read_path(Path(item), corpus, options, alone=len(items) == 1)
+            reader.path(Path(item), alone=len(items) == 1)
         elif isinstance(item, Document):
             _check(place, str(item))
-            corpus.documents.append(item if item.id else replace(item, id=name))
+            reader.documents.append(item if item.id else replace(item, id=name))
         elif isinstance(item, str | Mapping):
-            corpus.documents.append(_document(item, fields, place, name, options))
+            reader.attempt(place, partial(reader.add, item, fields, place, name))
         else:
             raise LadidaError(f"{place}: a {type(item).__name__} is no document. Give a string, a dict or a Path.")
-    if options.label_field and all(document.label is None for document in corpus.documents):
+    if not reader.documents:
+        raise LadidaError("There are no documents to read. Give a path, or at least one text.")
+    if options.label_field and all(document.label is None for document in reader.documents):
         raise LadidaError(
             f"--label-field: {options.label_field!r} gives no document a label. "
-            "Name a field of a .jsonl file, or sort files into folders and use 'folder'."
+            "Name a field or a front-matter key, or sort files into folders and use 'folder'."
         )
-    return corpus
+    return Corpus(reader.documents, reader.skipped)
 
 
-def _read_path(path: Path, corpus: Corpus, options: ReadOptions, alone: bool) -> None:
-    documents: list[Document] = []
-    skipped: list[Skipped] = []
-    try:
-        root = path if path.is_dir() else path.parent
-        for file in folders.walk(path):
-            if isinstance(file, Skipped):
-                skipped.append(file)
-                continue
-            name = (file.relative_to(root) if alone else file).as_posix()  # short, unless that could be ambiguous
-            reader = _json_lines if file.suffix.lower() in folders.JSON_LINES else _texts
-            found = list(reader(file, name, options))
-            if options.label_field == "folder":
-                label = file.parent.resolve().name
-                found = [replace(document, label=label) for document in found]
-            if not found:
-                skipped.append(Skipped(str(file), "empty"))
-            documents += found
-    except OSError as error:
-        place = error.filename or path
-        raise LadidaError(f"{place}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
-    if not documents:
-        example = f" ({len(skipped)} skipped, such as {skipped[0].place}: {skipped[0].reason})" if skipped else ""
-        raise LadidaError(f"{path}: holds no documents{example}. Give .md, .txt or .jsonl files with text in them.")
-    corpus.documents += documents
-    corpus.skipped += skipped
+class _Reader:
+    def __init__(self, options: ReadOptions) -> None:
+        self.options, self.language = options, options.language or "en"
+        self.label_field = None if options.label_field == "folder" else options.label_field
+        self.documents: list[Document] = []
+        self.skipped: list[Skipped] = []
+
+    def attempt(self, place: str, work: Callable[[], None]) -> None:
+        """What fails is refused, or with `skip_bad` listed."""
+        try:
+            work()
+        except LadidaError as error:
+            if not self.options.skip_bad:
+                raise LadidaError(str(error).removesuffix(_OR_SKIP) + _OR_SKIP * ("--" not in str(error))) from error
+            self.skipped.append(Skipped(place, str(error).removeprefix(f"{place}: ")))
+
+    def path(self, path: Path, alone: bool) -> None:
+        read, skipped = len(self.documents), len(self.skipped)
+        if path == sources.STANDARD_INPUT:
+            self._file(path, "stdin")
+        elif str(path).startswith("hf:") and not path.exists():
+            self._entries(formats.hub_entries(path.as_posix()), path.as_posix(), path.as_posix())
+        else:
+            self._walk(path, alone)
+        if len(self.documents) == read:
+            passed = self.skipped[skipped:]
+            example = f" ({len(passed)} skipped, such as {passed[0].place}: {passed[0].reason})" if passed else ""
+            raise LadidaError(f"{sources.shown(path)}: holds no documents{example}. Give {folders.KINDS} with text.")
+
+    def _walk(self, path: Path, alone: bool) -> None:
+        try:
+            root, labels = path if path.is_dir() else path.parent, folders.generated_labels(path)
+            for file in folders.walk(path):
+                if isinstance(file, Skipped):
+                    self.skipped.append(file)
+                    continue
+                name = (file.relative_to(root) if alone else file).as_posix()  # short, unless that could be ambiguous
+                before = len(self.documents), len(self.skipped)
+                self.attempt(str(file), partial(self._file, file, name))
+                if before == (len(self.documents), len(self.skipped)):
+                    self.skipped.append(Skipped(str(file), "empty"))
+                if label := file.parent.resolve().name if self.options.label_field == "folder" else labels.get(file):
+                    self.documents[before[0] :] = [replace(d, label=label) for d in self.documents[before[0] :]]
+        except OSError as error:
+            raise _unreadable(error, path) from error
+
+    def _file(self, file: Path, name: str) -> None:
+        suffix, where = sources.suffix(file), sources.shown(file)
+        try:
+            if suffix in folders.PARQUET:
+                return self._entries(formats.parquet_entries(file), where, name)
+            text = sources.text_of(file)
+        except OSError as error:
+            raise _unreadable(error, file) from error
+        piped = file == sources.STANDARD_INPUT
+        if suffix in folders.JSON | folders.JSON_LINES or (piped and re.match(r'\s*(\{\s*"|\[\s*["{\[])', text)):
+            self._entries(formats.json_entries(text, where, suffix in folders.JSON_LINES), where, name)
+        elif suffix in folders.TABLES or (piped and self.options.text_field):
+            self._entries(formats.table_entries(text, where), where, name)
+        elif (pieces := texts.divided(text, self.options.split, self.options.markers)) is None:
+            self.add(text, records.PLAIN, where, name)
+        else:
+            for number, piece in enumerate(pieces, 1):
+                place = f"{where}, document {number}"
+                self.attempt(place, partial(self.add, piece, records.PLAIN, place, f"{name}#{number}"))
+
+    def _entries(self, entries: Iterable[formats.Entry], where: str, name: str) -> None:
+        found = [(*at, self.gathered(item) if isinstance(item, Mapping) else item) for *at, item in entries]
+        fields = self.fields([item for *_, item in found if isinstance(item, Mapping)], where)
+        for counted, number, item in found:
+            place = f"{where}, {counted} {number}"
+            self.attempt(place, partial(self.add, item, fields, place, f"{name}:{number}"))
+
+    def gathered(self, record: Record) -> Record:
+        return records.gathered(record, (self.options.text_field, self.label_field, self.options.prompt_field))
+
+    def fields(self, found: list[Record], where: str) -> Fields:
+        if not found:
+            return records.PLAIN
+        return records.choose(found, where, self.options.text_field, self.label_field, self.options.prompt_field)
+
+    def add(self, item: Record | str | LadidaError, fields: Fields, place: str, name: str) -> None:
+        if isinstance(item, LadidaError):
+            raise item
+        record = {fields.text: item} if isinstance(item, str) else item
+        text = records.text_of(record, fields.text, place)
+        name = records.scalar(record, fields.id, place) or name
+        label, prompt = records.scalar(record, fields.label, place), records.scalar(record, fields.prompt, place)
+        _check(place, str(text), name, label, prompt)
+        if isinstance(text, str):
+            keys = [(self.label_field or "label").casefold(), (self.options.prompt_field or "prompt").casefold()]
+            front, text = texts.metadata(text, keys, place)
+            label, prompt = (
+                x or records.scalar(front, key, place) for x, key in zip((label, prompt), keys, strict=True)
+            )
+            _check(place, label, prompt)
+            text = parse(texts.with_headings(text, self.options.markers), language=self.language)
+        self.documents.append(replace(text, id=name, label=label, prompt=prompt))
 
 
-def _decode(file: Path) -> str:
-    try:
-        text = file.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise LadidaError(f"{file}, line {line}: not UTF-8 text. Save the file as UTF-8.") from error
-    if "\0" in text:  # UTF-16 with no byte-order mark can be valid UTF-8
-        raise LadidaError(f"{file}: holds NUL bytes, so it is binary or UTF-16. Save the file as UTF-8 text.")
-    return text
+_OR_SKIP = " Or pass --skip-bad."
 
 
-def _texts(file: Path, name: str, options: ReadOptions) -> Iterator[Document]:
-    text, language = _decode(file), options.language or "en"
-    if options.split == "file" or (options.split is None and END_OF_TEXT not in text):
-        yield parse(text, id=name, language=language)
-        return
-    pieces = text.split(END_OF_TEXT)
-    if options.split:
-        pieces = [part for piece in pieces for part in re.split(_SEPARATORS[options.split], piece)]
-    for number, piece in enumerate(filter(None, map(str.strip, pieces)), 1):
-        yield parse(piece, id=f"{name}#{number}", language=language)
-
-
-def _json_lines(file: Path, name: str, options: ReadOptions) -> Iterator[Document]:
-    lines = enumerate(re.split(_NEWLINE, _decode(file)), 1)
-    items = {number: _json(line, f"{file}, line {number}") for number, line in lines if line.strip()}
-    fields = _fields([item for item in items.values() if not isinstance(item, str)], str(file), options)
-    for number, item in items.items():
-        yield _document(item, fields, f"{file}, line {number}", f"{name}:{number}", options)
-
-
-def _json(line: str, place: str) -> Record | str:
-    remedy = 'Each line must be one object, such as {"text": "..."}; fix or remove this one.'
-    if line.lstrip().startswith("["):
-        remedy = "A JSON array is not JSON Lines: write one object a line, as `jq -c '.[]'` does."
-    try:
-        value = json.loads(line, strict=False)
-    except json.JSONDecodeError as error:
-        problem = f"{error.msg.removesuffix(' at')} at column {error.colno}"
-        raise LadidaError(f"{place}: not valid JSON ({problem}). {remedy}") from error
-    except ValueError as error:
-        raise LadidaError(f"{place}: not valid JSON ({cause(error).partition(':')[0]}). {remedy}") from error
-    except RecursionError as error:
-        raise LadidaError(f"{place}: nested too deeply. {remedy}") from error
-    if not isinstance(value, dict | str):
-        raise LadidaError(f"{place}: not a JSON object. {remedy}")
-    return value
-
-
-def _fields(found: list[Record], where: str, options: ReadOptions) -> Fields:
-    if not found:
-        return Fields("text", None, None, None)
-    label = None if options.label_field == "folder" else options.label_field
-    return records.choose(found, where, options.text_field, label, options.prompt_field)
-
-
-def _document(item: Record | str, fields: Fields, place: str, name: str, options: ReadOptions) -> Document:
-    record = {fields.text: item} if isinstance(item, str) else item
-    if fields.text not in record:
-        raise LadidaError(f"{place}: has no field {fields.text!r}. Add it, or name another with --text-field.")
-    text = "" if record[fields.text] is None else record[fields.text]
-    if not records.is_text(text):
-        raise LadidaError(
-            f"{place}: the field {fields.text!r} is not a string or a list of sentences. "
-            "Correct it, or name another with --text-field."
-        )
-    name = records.scalar(record, fields.id, place) or name
-    label, prompt = records.scalar(record, fields.label, place), records.scalar(record, fields.prompt, place)
-    _check(place, text if isinstance(text, str) else "".join(text), name, label, prompt)
-    if isinstance(text, str):
-        return parse(text, id=name, label=label, prompt=prompt, language=options.language or "en")
-    given = [sentence.strip() for sentence in text if sentence.strip()]
-    units = (Unit(SENTENCE, sentence, " " * (number < len(given))) for number, sentence in enumerate(given, 1))
-    return Document(tuple(units), name, label, prompt)
+def _unreadable(error: OSError, path: Path) -> LadidaError:
+    return LadidaError(f"{error.filename or path}: cannot be read ({error.strerror}). Check it and its permissions.")
 
 
 def _check(place: str, *texts: str | None) -> None:
     """Refuses lone surrogates here, where their place is known; a tokenizer would fail on them much later."""
-    for text in texts:
-        if text and (match := _SURROGATE.search(text)):
+    for text in filter(None, texts):
+        if len(text) > LONGEST_DOCUMENT:
+            raise LadidaError(
+                f"{place}: a document may have {LONGEST_DOCUMENT:,} characters, and this has {len(text):,}. "
+                "If it holds many, pass --split line, blank or title."
+            )
+        if match := _SURROGATE.search(text):
             raise LadidaError(f"{place}: holds half a character (\\u{ord(match[0]):x}). Remove it, or export again.")

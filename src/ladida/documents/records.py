@@ -1,16 +1,21 @@
 """Finds the text, label and prompt among the fields of records, such as the lines of a JSON Lines file."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ladida.documents.markdown import parse
+from ladida.documents.units import HEADING, SENTENCE, Document, Unit
 from ladida.errors import LadidaError
 
 Record = Mapping[str, Any]
 
-TEXT_NAMES = {"body", "content", "document", "sentences"}
+TEXT_NAMES = {"body", "content", "document", "sentence", "sentences"}
 METADATA_NAMES = {"id", "label", "prompt", "title", "name", "author", "date", "category", "type", "tags", "source"}
+_NUMBERED = re.compile(r"(.{0,80}?[^\d_ -]|.{1,80}(?=_))[_ -]?(\d{1,4})")
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,25 @@ class Fields:
     id: str | None
     label: str | None
     prompt: str | None
+
+
+PLAIN = Fields("text", None, None, None)
+
+
+def gathered(record: Record, asked: Collection[str | None]) -> Record:
+    """Fields such as `sentence1` to `sentence5` as one list, named `sentence`; or `sentences`, if they have no name."""
+    runs: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    for name, value in record.items():
+        if isinstance(name, str) and isinstance(value, str) and (found := _NUMBERED.fullmatch(name.strip())):
+            runs[found[1].casefold()][int(found[2])] = name
+    taken = {name.casefold() for name in (*asked, *record) if isinstance(name, str)}
+    result, wanted = dict(record), {name.casefold() for name in asked if name}
+    for stem, names in runs.items():
+        whole = len(names) > 1 and max(names) - min(names) + 1 == len(names) and min(names) <= 1
+        free = (stem in wanted or stem not in taken) and wanted.isdisjoint(map(str.casefold, names.values()))
+        if whole and free:
+            result[stem if stem.isalpha() else "sentences"] = [result.pop(names[number]) for number in sorted(names)]
+    return result
 
 
 def choose(records: Sequence[Record], where: str, text: str | None, label: str | None, prompt: str | None) -> Fields:
@@ -36,9 +60,15 @@ def choose(records: Sequence[Record], where: str, text: str | None, label: str |
             raise LadidaError(f"{where}: no field is named {asked!r}. Give --{role}-field one of: {_listed(names)}.")
         return found
 
-    identifier, label, prompt = find("id", None), find("label", label), find("prompt", prompt)
+    identifier, label, prompt = (
+        find("id", None) or next(filter(_is_id, names), None),
+        find("label", label),
+        find("prompt", prompt),
+    )
     if text := find("text", text):
         return Fields(text, identifier, None if label == text else label, None if prompt == text else prompt)
+    if outlined := [name for name in names if _headings_field(name, names)]:
+        return Fields(outlined[0], identifier, label, prompt)
     free = [name for name in names if name not in (identifier, label, prompt)]
     textual = [name for name in free if any(is_text(record.get(name)) for record in records)]
     likely = [name for name in textual if _likely(name, records)] or textual
@@ -49,9 +79,45 @@ def choose(records: Sequence[Record], where: str, text: str | None, label: str |
     return Fields(likely[0], identifier, label, prompt)
 
 
+def _is_id(name: str) -> bool:
+    return name.casefold().endswith("_id")
+
+
+def _headings_field(name: str, names: Collection[str]) -> str | None:
+    """For `sections`, that is `section_names` or `section_titles`."""
+    return next((field for end in ("_names", "_titles") if (field := name.removesuffix("s") + end) in names), None)
+
+
 def is_text(value: object) -> bool:
     """Whether `value` is a string, or a list of sentences."""
     return isinstance(value, str) or (isinstance(value, list | tuple) and all(isinstance(s, str) for s in value))
+
+
+def text_of(record: Record, name: str, place: str) -> str | Document:
+    """A string, still to be parsed; or the document of a list of sentences, or of a list of sections of them."""
+    if name not in record:
+        raise LadidaError(f"{place}: has no field {name!r}. Add it, or name another with --text-field.")
+    if isinstance(value := "" if record[name] is None else record[name], str):
+        return value
+    headings = record.get(_headings_field(name, record) or "")
+    sections = [value] if is_text(value) and not headings else value
+    if not (isinstance(sections, list | tuple) and all(map(is_text, sections))):
+        raise LadidaError(
+            f"{place}: the field {name!r} is not a string or a list of sentences. "
+            "Correct it, or name another with --text-field."
+        )
+    if headings and not (is_text(headings) and len(headings) == len(sections)):
+        raise LadidaError(f"{place}: the field {name!r} and its names differ in number. Give each section one name.")
+    units: list[Unit] = []
+    for heading, section in zip(headings or [""] * len(sections), sections, strict=True):
+        if heading.strip():
+            units.append(Unit(HEADING, "## " + " ".join(heading.split()), "\n\n", 2))
+        if isinstance(section, str):
+            given = [(unit.text, unit.after) for unit in parse(section.strip()).units]
+        else:
+            given = [(sentence.strip(), " ") for sentence in section if sentence.strip()]
+        units += [Unit(SENTENCE, text, after if n < len(given) else "\n\n") for n, (text, after) in enumerate(given, 1)]
+    return Document((*units[:-1], *(replace(unit, after="") for unit in units[-1:])))
 
 
 def scalar(record: Record, name: str | None, place: str) -> str | None:
@@ -72,6 +138,8 @@ def _likely(name: str, records: Sequence[Record]) -> bool:
     """Whether the field is named like a text, or mostly holds prose rather than a code or a date."""
     if name.casefold() in TEXT_NAMES | METADATA_NAMES:
         return name.casefold() in TEXT_NAMES
+    if name.casefold().endswith(("title", "name", "_id")):
+        return False
     values = [value for record in records[:200] if is_text(value := record.get(name)) and value]
     texts = [value if isinstance(value, str) else value[0] for value in values]
     return 2 * sum(len(text.split()) > 2 or text.endswith(tuple(".!?。！？")) for text in texts) > len(texts)

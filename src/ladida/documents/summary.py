@@ -6,8 +6,11 @@ from statistics import median_low
 
 from ladida.documents import duplicates
 from ladida.documents.readers import Corpus
-from ladida.documents.units import HEADING, Document
+from ladida.documents.units import CODE, FIELD, HEADING, ITEM, ROW, SENTENCE, Document
 
+NAMES = {SENTENCE: "sentences", HEADING: "headings", ITEM: "items", ROW: "table rows", CODE: "code", FIELD: "fields"}
+FEWEST = 8  # distinct documents to train on, besides two to validate on
+AMPLE = 2000  # sentences
 SHOWN = 10  # rows of a list, before the rest is only counted
 
 
@@ -26,6 +29,7 @@ def describe(corpus: Corpus) -> Iterator[str]:
         yield f"With a prompt: {prompted:,}"
     if len(written) == 1 and len(written[0].units) > 50:
         yield "This is one long document. If the file holds many, add --split line or --split blank."
+    yield from _verdict([written[first] for first in groups])
     if written:
         yield from _lengths(written)
     if any(document.label is not None for document in written):
@@ -39,13 +43,27 @@ def describe(corpus: Corpus) -> Iterator[str]:
     yield from _skipped(corpus)
 
 
+def _verdict(distinct: Sequence[Document]) -> Iterator[str]:
+    """Whether there is enough to train on."""
+    usable = [document for document in distinct if any(unit.kind != HEADING for unit in document.units)]
+    sentences = sum(unit.kind != HEADING for document in usable for unit in document.units)
+    if len(usable) < FEWEST + 2:
+        yield f"Too few to train on: that needs {FEWEST + 2} distinct documents with a sentence."
+    elif sentences < AMPLE:
+        yield f"Enough to train on, but expect close copies: under {AMPLE:,} sentences are soon learnt by heart."
+    else:
+        yield "Enough to train on."
+    counts = Counter(document.label for document in usable if document.label is not None)
+    if rare := [label for label, count in counts.items() if count < FEWEST]:
+        yield f"Labels with under {FEWEST} distinct documents, which will be learnt poorly: {_some(rare)}"
+
+
 def _lengths(documents: Sequence[Document]) -> Iterator[str]:
-    headings = [sum(unit.kind == HEADING for unit in document.units) for document in documents]
-    rows = {
-        "words": [len(str(document).split()) for document in documents],
-        "sentences": [len(document.units) - count for document, count in zip(documents, headings, strict=True)],
-        "headings": headings,
-    }
+    kinds = [Counter(unit.kind for unit in document.units) for document in documents]
+    rows = {"words": [len(str(document).split()) for document in documents]}
+    for kind, name in NAMES.items():
+        if any(values := [counts[kind] for counts in kinds]) or kind in (SENTENCE, HEADING):
+            rows[name] = values
     yield ""
     yield f"{'Length':<12}{'least':>10}{'median':>10}{'most':>10}{'total':>13}"
     for name, values in rows.items():

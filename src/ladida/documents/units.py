@@ -1,32 +1,60 @@
 """A document is a sequence of typed units that rejoin to exactly the source."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from ladida.documents import syntax
 
 HEADING, SENTENCE, ITEM, ROW, CODE, FIELD = "heading", "sentence", "item", "row", "code", "field"
 
 
 @dataclass(frozen=True, slots=True)
 class Unit:
-    """A heading or a sentence. `text` is as in the source, markup included, with no white space at either end."""
+    """A heading, sentence, list item, table row, code block or `Key: value` line.
+
+    `text` is as in the source, markup included, with no white space at either end.
+    """
 
     kind: str
     text: str
     after: str = ""  # the white space up to the next unit
-    depth: int = 0  # a heading's level, from 1 to 6
+    depth: int = 0  # a heading's level or an item's nesting, from 1; and 1 for a table's header
 
     @property
     def content(self) -> str:
-        """What the unit says, on one line: no heading marks, and single spaces."""
+        """What the unit says, without its markup, on one line. Code keeps its lines and its opening fence."""
         text = self.text
-        if self.kind == HEADING:
-            lines = re.split(r"\r\n?|\n", text)
-            if len(lines) > 1:  # underlined with = or -
+        if self.kind == CODE:
+            return syntax.unclosed(text)
+        if self.kind == ROW:
+            text = " | ".join(syntax.cells(syntax.lines(text)[0]))
+        elif self.kind == ITEM:
+            text = text[len(syntax.bullet(text)) :]
+        elif self.kind == HEADING:
+            if len(lines := syntax.lines(text)) > 1:  # underlined with = or -
                 text = " ".join(lines[:-1])
             else:
                 words = text.split()[1:]
                 text = " ".join(words[:-1] if words and not words[-1].strip("#") else words)
         return " ".join(text.split())
+
+    def reworded(self, content: str) -> "Unit":
+        """The unit with another `content` in the same markup. A row keeps its number of cells."""
+        line, (first, *others) = " ".join(content.split()), syntax.lines(self.text)
+        newline = found[0] if (found := re.search(r"\r\n?|\n", self.text + self.after)) else "\n"
+        if self.kind == CODE:
+            margin = syntax.margin(others[-1]) if others else ""
+            text = (newline + margin).join(syntax.fenced(content) if syntax.fence(first) else syntax.lines(content))
+        elif self.kind == ROW:
+            text = newline.join([syntax.row(line, len(syntax.cells(first))), *others])
+        elif self.kind == HEADING:
+            text = newline.join([syntax.plain(line), others[-1]]) if others else f"{'#' * self.depth} {line}"
+        elif self.kind == ITEM:
+            text = (syntax.bullet(self.text).rstrip() + " ").lstrip() + syntax.plain(line)
+        else:
+            quotes = re.match(r"[> ]*", self.text)
+            text = (quotes[0] if quotes and not line.startswith(">") else "") + syntax.plain(line)
+        return replace(self, text=text.strip())
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +65,7 @@ class Document:
     id: str = ""
     label: str | None = None
     prompt: str | None = None
-    lead: str = ""  # the white space before the first unit
+    lead: str = ""  # the front matter and white space before the first unit
 
     def __str__(self) -> str:
         return self.lead + "".join(unit.text + unit.after for unit in self.units)

@@ -27,7 +27,7 @@ FEWEST_SCORED = 10
 
 @dataclass
 class Controls:
-    sampling: Sampling
+    sampling: Sampling = field(default_factory=lambda: Sampling(1, 1))
     sets: dict[str, list[Document]] = field(default_factory=dict)
     scores: dict[str, dict[str, Score]] = field(default_factory=dict)  # by row: the metrics that need the model
     plans: dict[str, list[Plan]] = field(default_factory=dict)  # by row

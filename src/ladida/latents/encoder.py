@@ -13,11 +13,17 @@ from ladida.pretrained import Pretrained, hide_loading_bars
 
 
 class Encoder:
-    def __init__(self, source: Pretrained, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
+    """With a `pooling` (cls, mean or max), that takes the place of all that the model has after its transformer."""
+
+    def __init__(
+        self, source: Pretrained, device: torch.device, dtype: torch.dtype = torch.float32, pooling: str | None = None
+    ) -> None:
         from sentence_transformers import SentenceTransformer
+        from sentence_transformers.sentence_transformer.modules import Pooling
 
         hide_loading_bars()
         self.source, self.device, self.dtype = source, device, dtype
+        self.namespace = f"sentences {source.revision} {dtype}" + (f" {pooling}" if pooling else "")
         try:
             self.model = SentenceTransformer(
                 str(source.folder),
@@ -25,6 +31,9 @@ class Encoder:
                 trust_remote_code=False,
                 model_kwargs={"use_safetensors": True, "dtype": torch.float32},
             )
+            if pooling:
+                modules = [self.model[0], Pooling(self.model[0].get_embedding_dimension(), pooling)]
+                self.model = SentenceTransformer(modules=modules, device=str(device))
         except Exception as error:  # each architecture and file type fails in its own way
             raise LadidaError(
                 f"{source.name}: cannot be loaded as a sentence encoder ({cause(error)}). Choose another model."
@@ -39,7 +48,7 @@ class Encoder:
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """One float32 row for each of one or more texts."""
-        with closing(VectorCache(f"sentences {self.source.revision} {self.dtype}")) as cache:
+        with closing(VectorCache(self.namespace)) as cache:
             distinct = list(dict.fromkeys(texts))
             known = {text: row for text, row in zip(distinct, cache.get(distinct), strict=True) if row is not None}
             if missing := [text for text in distinct if text not in known]:

@@ -1,8 +1,11 @@
 """Presets: each joins a planner to a writer and lists its training stages."""
 
+import inspect
+import re
 from collections.abc import Mapping
 from importlib.metadata import EntryPoint, entry_points
 
+from ladida.errors import LadidaError, cause
 from ladida.presets.preset import Preset
 from ladida.settings import Settings, choice, plain
 
@@ -24,12 +27,38 @@ BUILT_IN = {
 registered: dict[str, type[Preset]] = {}
 
 
+def register(name: str, preset: type[Preset]) -> None:
+    """Lets this process train and load `preset` under `name`. Registering a name again replaces its class."""
+    if not isinstance(name, str) or not re.fullmatch(r"[a-z0-9][a-z0-9._-]*", name) or name in BUILT_IN:
+        raise LadidaError(f"{name!r} cannot name a preset. Use lower-case letters, digits and -, and no built-in name.")
+    registered[name] = _checked(name, preset)
+
+
+def _checked(name: str, preset: object) -> type[Preset]:
+    if not (inspect.isclass(preset) and issubclass(preset, Preset)):
+        raise LadidaError(f"The preset {name!r} is not a subclass of ladida.Preset. Give such a class.")
+    if missing := [*["Settings"] * (not hasattr(preset, "Settings")), *sorted(preset.__abstractmethods__)]:
+        raise LadidaError(f"The preset {name!r} lacks {', '.join(missing)}. Define what it lacks.")
+    return preset
+
+
+def names() -> list[str]:
+    """Of all the presets: built in, installed and registered."""
+    return list(dict.fromkeys([*BUILT_IN, *entry_points(group=GROUP).names, *registered]))
+
+
 def find(name: object) -> type[Preset]:
     """The class of a preset. A model's folder gives only a name, so it can never choose what code is imported."""
-    known = {entry.name: entry for entry in entry_points(group=GROUP)}
-    known |= {key: EntryPoint(key, f"{__name__}.{target}", GROUP) for key, target in BUILT_IN.items()}
-    name = choice("preset", name, [*known, *registered])
-    return registered.get(name) or known[name].load()
+    if (name := choice("preset", name, ()).lower()) in registered:
+        return registered[name]
+    if name in BUILT_IN:
+        return EntryPoint(name, f"{__name__}.{BUILT_IN[name]}", GROUP).load()
+    entry = entry_points(group=GROUP)[choice("preset", name, names())]
+    try:
+        loaded = entry.load()
+    except (ImportError, AttributeError) as error:
+        raise LadidaError(f"The plug-in {entry.value} cannot be loaded ({cause(error)}). Install it again.") from error
+    return _checked(name, loaded)
 
 
 def settings_for(changes: Mapping[str, object]) -> Settings:

@@ -8,13 +8,14 @@ import numpy as np
 from torch import Tensor
 
 from ladida import labels
+from ladida.assembly import assemble
 from ladida.documents.units import HEADING, Document
 from ladida.errors import LadidaError
 from ladida.latents.space import Space
 from ladida.planners import briefs
 from ladida.planners.layouts import MOST_LAYOUTS, Layouts, recurring_headings
 from ladida.planners.planner import Planner
-from ladida.plans import Layout, Plan, Request, assemble, layout_of, open_slots
+from ladida.plans import Layout, Plan, Request, layout_of, open_slots
 from ladida.presets.preset import Preset, excerpts, perplexity
 from ladida.presets.redrawing import redraw
 from ladida.randomness import generator

@@ -12,25 +12,31 @@ from torch import Tensor, nn
 
 from ladida.errors import LadidaError
 from ladida.progress import Event
+from ladida.randomness import generator
 from ladida.training.run import Run
+from ladida.training.team import Deserted
+from ladida.training.weights import Weights
 
-WARM_UP = 15  # steps
+WARM_UP, WARM_UP_SHARE = 15, 0.15  # steps, or that share of a stage if it is less
 CHECKS = 6  # validations spread over a stage, besides those of `check_every`
 CHECKING = 0.05  # the most that validation may take of a timed stage
 PATIENCE = 4  # validations without a gain before a timed stage ends early
-SAVE_SECONDS = 30
+SAVE_SECONDS, SLOW_SAVE = 30, 1.5  # a slower save stretches the interval in proportion, so saving takes 5% at most
+DISK_SPEED = 300e6  # bytes a second, assumed until a save has been timed
 CLOSING = 6  # the last check, the figures and the sample take about as long as this many validations
 
 
 @dataclass(frozen=True)
 class Stage:
-    name: str
-    network: nn.Module
-    loss: Callable[[int], Tensor]  # of the step number alone, so that a resumed run sees the same batches
+    """One network to train. Its parameters that require gradients are what is trained, checkpointed and chosen."""
+
+    name: str  # no two stages of a preset share one
+    network: nn.Module  # in train mode for `loss`, and in eval mode otherwise
+    loss: Callable[[int], Tensor]  # of a micro-batch's number alone, so that every run and process sees the same ones
     validate: Callable[[], float]  # lower is better
     learning_rate: float
-    share: float  # the most that it may take of the run's minutes
-    check_every: int  # steps
+    share: float = 1.0  # the most that it may take of the run's minutes
+    check_every: int = 200  # steps
     weight_decay: float = 0.01
     average: float = 0.0  # the decay of a moving average of the weights; that is what is validated and kept
 
@@ -54,20 +60,19 @@ def train(stage: Stage, run: Run) -> None:
     """Trains for the stage's part of the budget, and leaves the network at its best validated weights."""
     trainer = Trainer(stage, run)
     try:
-        saved = run.spent
         while trainer.state.ended is None:
             trainer.step()
-            if run.spent - saved > SAVE_SECONDS:
-                trainer.save()
-                saved = run.spent
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Deserted):
         trainer.save()
         raise
-    trainer.save()
-    trainer.assign(trainer.best)
-    if trainer.state.step < WARM_UP and not run.steps:
-        steps = f"{trainer.state.step} step{'s' * (trainer.state.step > 1)}"
-        run.report(Event("warning", f"The {stage.name} had time for only {steps}. Give it more --minutes."))
+    except torch.OutOfMemoryError as error:
+        raise LadidaError(
+            f"The {stage.name} ran out of memory at step {trainer.state.step + 1}. "
+            "Delete the checkpoint and retry with a smaller batch and a larger accumulation."
+        ) from error
+    finally:
+        stage.network.eval()
+    trainer.finish()
 
 
 class Trainer:
@@ -76,95 +81,128 @@ class Trainer:
         if stage.name in run.record["stages"]:
             run.rewind()
         self.state = State(**run.record["stages"].get(stage.name, {"began": run.spent}))
-        self.weights = dict(stage.network.named_parameters())
-        self.optimizer = torch.optim.AdamW(
-            self.weights.values(), betas=(0.9, 0.98), weight_decay=stage.weight_decay, foreach=True
-        )
-        self.assign(self._stored("weights"))
-        self.best = self._stored("best") or _copy(self.weights)
-        self.average = self._stored("average") or _copy(self.weights)
-        for key in ("step", "exp_avg", "exp_avg_sq"):
-            for name, value in self._stored(key).items():
-                self.optimizer.state[self.weights[name]][key] = value.cpu() if key == "step" else value
+        self.weights = Weights(stage.network.train(), stage.weight_decay, stage.average * run.team.first)
+        self.weights.restore(self._stored, run.team)
+        self.device = next(iter(self.weights.live.values())).device
+        self.saved = run.spent
+        self.save_seconds = 4 * sum(weight.nbytes for weight in self.weights.live.values()) / DISK_SPEED
+        self._record()  # which lets go of what was read from the checkpoint
 
     def _stored(self, part: str) -> dict[str, Tensor]:
-        keys = {name: f"{self.stage.name}/{part}/{name}" for name in self.weights}
-        stored = self.run.tensors
-        return {name: stored[key].to(self.weights[name].device) for name, key in keys.items() if key in stored}
-
-    @torch.no_grad()
-    def assign(self, values: dict[str, Tensor]) -> None:
-        for name, value in values.items():
-            self.weights[name].copy_(value)
+        keys = {name: f"{self.stage.name}/{part}/{name}" for name in self.weights.live}
+        return {name: self.run.tensors[key] for name, key in keys.items() if key in self.run.tensors}
 
     def step(self) -> None:
         stage, run, state = self.stage, self.run, self.state
-        loss = stage.loss(state.step)
-        self.optimizer.zero_grad()
-        loss.backward()
-        norm = nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
-        self._require_finite(loss.item() + norm.item())
+        loss = self._gradients()
         with _uninterrupted():
-            rate = min((state.step + 1) / WARM_UP, 1, 1.5 * (1 - state.done))
-            self.optimizer.param_groups[0]["lr"] = stage.learning_rate * rate
-            self.optimizer.step()
+            warmth = max((state.step + 1) / WARM_UP, state.done / WARM_UP_SHARE)
             state.step += 1
-            for name, weight in self.weights.items():
-                self.average[name].lerp_(weight.detach(), max(1 - stage.average, min(1, 10 / state.step)))
-            elapsed = run.spent - state.began
-            end = max(run.deadline(1) - CLOSING * state.check_seconds, run.deadline(0.75))
-            allowed = min(run.deadline(stage.share), end - state.began)
-            state.done = state.step / run.steps if run.steps else elapsed / max(allowed, 1e-9)
-            due = state.step - state.checked_step >= stage.check_every
-            due = due or state.done >= state.checked_done + 1 / CHECKS
-            if state.done >= 1 or (due and (run.steps or run.spent >= state.next_check)):
-                self._check()
+            self.weights.update(stage.learning_rate * min(warmth, 1, 1.5 * (1 - state.done)), state.step)
+            if run.team.first:
+                self._decide()
+        self.state = state = State(**run.team.agree(asdict(state)))
         best = "" if state.best is None else f", best validation {state.best:.3f}"
-        message = f"step {state.step}, loss {loss.item():.3f}{best}"
-        run.progress(stage.name, state.done, message, elapsed * (1 / max(state.done, 1e-9) - 1))
+        left = (run.spent - state.began) * (1 / max(state.done, 1e-9) - 1)
+        run.progress(stage.name, state.done, f"step {state.step}, loss {loss:.3f}{best}", left)
+        if state.ended is None and run.spent - self.saved > SAVE_SECONDS * max(1, self.save_seconds / SLOW_SAVE):
+            self.save()
+
+    def _gradients(self) -> float:
+        """Averages them over all the step's micro-batches, whichever process has each. Returns the mean loss."""
+        team, own, weights = self.run.team, self.run.accumulation, list(self.weights.live.values())
+        start, losses = (self.state.step * team.size + team.rank) * own, []
+        for number in range(start, start + own):
+            with self._seeded("dropout", number):
+                loss = self.stage.loss(number) / (team.size * own)
+                loss.backward()
+            losses.append(loss.detach())
+        total = team.add_gradients(weights, float(sum(losses)))
+        self._require_finite(total + nn.utils.clip_grad_norm_(weights, 1.0).item())
+        return total
+
+    @contextmanager
+    def _seeded(self, purpose: str, number: int) -> Iterator[None]:
+        """Seeds torch's own generators, which dropout draws from, and leaves the caller's as they were."""
+        seed = int(generator(self.run.seed, f"{purpose} of {self.stage.name}", number).integers(2**63))
+        kind = self.device.type
+        with torch.random.fork_rng([self.device] * (kind != "cpu"), device_type="mps" if kind == "mps" else "cuda"):
+            torch.default_generator.manual_seed(seed)
+            if kind == "cuda":
+                torch.cuda.default_generators[self.device.index].manual_seed(seed)
+            elif kind == "mps":
+                torch.mps.manual_seed(seed)
+            yield
+
+    def _decide(self) -> None:
+        """How far the stage has come, whether to validate, and whether to end."""
+        state, run = self.state, self.run
+        state.done = self._done()
+        due = state.step - state.checked_step >= self.stage.check_every or state.done >= state.checked_done + 1 / CHECKS
+        if state.done < 1 and not (due and (run.steps or run.spent >= state.next_check)):
+            return
+        self._check()
+        if state.done >= 1 or self._done() >= 1:  # the check took time, and showed how much closing will take
+            state.ended = run.spent
+        elif state.stale >= PATIENCE and not run.steps:
+            state.ended = run.spent
+            run.note(f"The {self.stage.name} stopped improving after step {state.best_step}, so it ended early.")
+
+    def _done(self) -> float:
+        """A timed stage ends at the step nearest to its deadline. Closing may take up to half of what was left."""
+        state, run = self.state, self.run
+        if run.steps:
+            return state.step / run.steps
+        left, closing = run.deadline(1) - state.began, CLOSING * state.check_seconds + self.save_seconds / 2
+        allowed = min(run.deadline(self.stage.share), max(left - closing, left / 2))
+        return (run.spent - state.began) * (1 + 0.5 / state.step) / max(allowed, 1e-9)
 
     def _check(self) -> None:
-        state, live, began = self.state, _copy(self.weights), self.run.spent
-        self.assign(self.average)
-        with torch.no_grad():
-            score = self.stage.validate()
-        self.assign(live)
-        self._require_finite(score)
-        state.check_seconds = self.run.spent - began
-        state.next_check = began + state.check_seconds / CHECKING
-        state.checked_step, state.checked_done, state.stale = state.step, state.done, state.stale + 1
-        if state.best is None or score < state.best:
-            state.best, state.best_step, state.stale, self.best = score, state.step, 0, _copy(self.average)
-        if state.done >= 1:
-            state.ended = self.run.spent
-        elif state.stale >= PATIENCE and not self.run.steps:
-            state.ended = self.run.spent
-            self.run.note(f"The {self.stage.name} stopped improving after step {state.best_step}, so it ended early.")
+        state, began = self.state, self.run.spent
+        self.stage.network.eval()
+        with self.weights.averaged(), torch.no_grad(), self._seeded("validation", 0):
+            score = float(self.stage.validate())
+            self._require_finite(score)
+            state.check_seconds, state.stale = self.run.spent - began, state.stale + 1
+            if state.best is None or score < state.best:
+                state.best, state.best_step, state.stale = score, state.step, 0
+                self.weights.keep()
+        self.stage.network.train()
+        state.next_check = began + (self.run.spent - began) / CHECKING
+        state.checked_step, state.checked_done = state.step, state.done
 
     def _require_finite(self, value: float) -> None:
         if not math.isfinite(value):
+            name = f"{self.stage.name}_learning_rate"
+            name = name if name in self.run.record.get("settings", ()) else "learning rate"
             raise LadidaError(
                 f"The {self.stage.name}'s loss turned NaN or infinite at step {self.state.step + 1}. "
-                f"Delete the checkpoint and retry with a lower {self.stage.name}_learning_rate or precision=float32."
+                f"Delete the checkpoint and retry with a lower {name} or precision=float32."
             )
 
-    def save(self) -> None:
-        parts = {"best": self.best}
-        if self.state.ended is None:
-            parts |= {"weights": dict(self.weights), "average": self.average}
-            for name, weight in self.weights.items():
-                for key, value in self.optimizer.state[weight].items():
-                    parts.setdefault(key, {})[name] = value
+    def _record(self) -> None:
+        parts = self.weights.parts() if self.state.ended is None else {"best": self.weights.best}
         run, prefix = self.run, f"{self.stage.name}/"
+        run.tensors = {key: value for key, value in run.tensors.items() if not key.startswith(prefix)}
+        run.tensors |= {f"{prefix}{part}/{name}": value for part in parts for name, value in parts[part].items()}
+
+    def save(self) -> None:
+        began = self.run.spent
         with _uninterrupted():
-            run.tensors = {key: value for key, value in run.tensors.items() if not key.startswith(prefix)}
-            run.tensors |= {f"{prefix}{part}/{k}": v for part in parts for k, v in _copy(parts[part]).items()}
-            run.record["stages"][self.stage.name] = asdict(self.state)
-            run.save()
+            self._record()
+            self.run.record["stages"][self.stage.name] = asdict(self.state)
+            self.run.save()
+        self.saved, self.save_seconds = self.run.spent, self.run.spent - began
 
-
-def _copy(weights: "dict[str, Tensor] | dict[str, nn.Parameter]") -> dict[str, Tensor]:
-    return {name: weight.detach().clone() for name, weight in weights.items()}
+    def finish(self) -> None:
+        run, name, steps = self.run, self.stage.name, self.state.step
+        if run.record["stages"].get(name) != asdict(self.state):  # unless it had ended before a resume
+            self.save()
+        self.weights.assign(self.weights.best)
+        run.team.copy(self.weights.live.values())
+        if steps < WARM_UP and not run.steps:
+            count = f"{steps} step{'s' * (steps > 1)}"
+            run.report(Event("warning", f"The {name} had time for only {count}. Give it more --minutes."))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """One training run: its budget, its clock, and the checkpoint from which it can go on."""
 
+import glob
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,14 +11,15 @@ from typing import Any, TypeVar
 
 import filelock
 import safetensors
-from safetensors.torch import save
 from torch import Tensor
 
+from ladida import tensors
 from ladida.documents.units import Document
 from ladida.errors import LadidaError, cause
 from ladida.files import replacing
 from ladida.progress import Event, Report
 from ladida.training.split import FEWEST
+from ladida.training.team import Team
 
 FORMAT = 1
 CHUNK_UNITS = 512
@@ -28,13 +30,17 @@ T = TypeVar("T")
 
 @dataclass
 class Run:
-    """`record` and `tensors` are all that a checkpoint holds. Either `minutes` or `steps` sets the budget."""
+    """`record` and `tensors` are all that a checkpoint holds. Either `minutes` or `steps` sets the budget.
+
+    Each process of a team has its own clock, so whatever depends on `spent` must go through `team.agree`.
+    """
 
     record: dict[str, Any]
     report: Report
     path: Path | None = None
     tensors: dict[str, Tensor] = field(default_factory=dict)
     origin: float = field(default_factory=time.monotonic)
+    team: Team = field(default_factory=Team)
 
     @property
     def seed(self) -> int:
@@ -43,6 +49,11 @@ class Run:
     @property
     def steps(self) -> int | None:
         return self.record["steps"]
+
+    @property
+    def accumulation(self) -> int:
+        """The micro-batches that each process adds to a step."""
+        return self.record.get("settings", {}).get("accumulation", 1)
 
     @property
     def spent(self) -> float:
@@ -78,14 +89,17 @@ class Run:
         wanted, earlier = record["sampled"] if settled else len(documents), record.get("sampled", 0)
         began, allowed = record.setdefault("sampling_began", self.spent), self.deadline(share)
         prepared: list[T] = []
-        units = 0
-        while len(prepared) < wanted:
-            if len(prepared) >= max(FEWEST, earlier) and (self.spent - began >= allowed or units >= MOST_UNITS):
-                break
+        units, full = 0, False
+        while len(prepared) < wanted and not full:
             stop, enough = len(prepared), units + CHUNK_UNITS
             while stop < wanted and units < enough:
                 stop, units = stop + 1, units + len(documents[stop].units)
-            prepared += prepare(documents[len(prepared) : stop])
+            if self.team.first:
+                prepared += prepare(documents[len(prepared) : stop])
+            over = self.spent - began >= allowed or units >= MOST_UNITS
+            full = self.team.agree(over and stop >= max(FEWEST, earlier))
+            if not self.team.first:  # a chunk behind, so that they find its embeddings in the cache
+                prepared += prepare(documents[len(prepared) : stop])
             if len(prepared) > earlier:
                 record["sampled"] = len(prepared)
                 self.save()
@@ -103,21 +117,19 @@ class Run:
     def save(self) -> None:
         self.record["seconds"] = self.spent
         if self.path is not None:
-            tensors = {name: tensor.cpu().contiguous() for name, tensor in self.tensors.items()}
-            with replacing(self.path) as scratch:
-                scratch.write_bytes(save(tensors, {"record": json.dumps({"format": FORMAT, **self.record})}))
+            with replacing(self.path) as scratch, scratch.open("wb") as file:
+                file.writelines(tensors.pieces(self.tensors, {"record": json.dumps({"format": FORMAT, **self.record})}))
 
 
 def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if not path.exists():
         raise LadidaError(f"{path}: there is no checkpoint to resume. Leave out --resume to start.")
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            record = json.loads((file.metadata() or {})["record"])
-            if record.pop("format") > FORMAT:
-                raise LadidaError(f"{path}: a newer Ladida wrote this checkpoint. Upgrade Ladida to resume it.")
-            names = file.keys()
-            return record, {name: file.get_tensor(name).clone() for name in names}
+        stored, metadata = tensors.read(path)
+        record = json.loads(metadata["record"])
+        if record.pop("format") > FORMAT:
+            raise LadidaError(f"{path}: a newer Ladida wrote this checkpoint. Upgrade Ladida to resume it.")
+        return record, {name: tensor.clone() for name, tensor in stored.items()}
     except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise LadidaError(f"{path}: the checkpoint is damaged ({cause(error)}). Delete it and train again.") from error
 
@@ -136,6 +148,8 @@ def exclusive(checkpoint: Path | None) -> Iterator[None]:
     except OSError as error:
         raise LadidaError(f"{checkpoint}: cannot write ({error.strerror}). Choose another --out.") from error
     try:
+        for scratch in checkpoint.parent.glob(f".{glob.escape(checkpoint.name)}.{'?' * 8}.tmp"):
+            scratch.unlink()  # left by a kill during a save, and as large as a checkpoint
         yield
     finally:
         lock.release()

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ladida.documents import duplicates
+from ladida.documents.summary import FEWEST
 from ladida.documents.units import HEADING, Document
 from ladida.errors import LadidaError
 from ladida.randomness import generator
 
-FEWEST = 8  # distinct documents to train on
 VALID_SHARE = 0.05
 VALID_UNITS = 1200  # enough to choose a checkpoint; more would only cost time
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ladida.documents.units import HEADING, SENTENCE, Document, Unit
+from ladida.documents import syntax
+from ladida.documents.units import CODE, HEADING, ITEM, ROW, SENTENCE, Document, Unit
 
 
 def in_pieces(document: Document, fits: Callable[[Sequence[str]], Sequence[bool]]) -> Document:
@@ -17,10 +18,13 @@ def in_pieces(document: Document, fits: Callable[[Sequence[str]], Sequence[bool]
 
 
 def _halves(unit: Unit) -> tuple[Unit, Unit]:
+    """The pieces of a row or a code block keep its kind, and the space between them says that they are one."""
     text = unit.content
-    space = text.rfind(" ", len(text) // 4, len(text) // 2 + 1)
-    left, right = (text[:space], text[space:]) if space > 0 else (text[: len(text) // 2], text[len(text) // 2 :])
-    rest = Unit(SENTENCE, right.lstrip(), unit.after)
+    breaks = (text.rfind(gap, len(text) // 4, len(text) // 2 + 1) for gap in "\n ")
+    space = next((at for at in breaks if at > 0), 0)
+    left, right = (text[:space], text[space + 1 :]) if space else (text[: len(text) // 2], text[len(text) // 2 :])
+    rest = Unit(unit.kind if unit.kind in (ROW, CODE) else SENTENCE, right, unit.after)
     if unit.kind == HEADING:
         return Unit(HEADING, "#" * unit.depth + " " + left, "\n", unit.depth), rest
-    return Unit(unit.kind, left, " " * (right != rest.text)), rest
+    bullet = syntax.bullet(unit.text) if unit.kind == ITEM else ""
+    return Unit(unit.kind, bullet + left, " " * bool(space), unit.depth), rest

@@ -56,6 +56,8 @@ def render(table: Table, controls: "Controls | None" = None) -> str:
         "Plans": figures.plans(table, controls),
         "Documents": _samples(table),
     }
+    if controls and not controls.plans:  # it holds several systems' losses, not one model's controls
+        del sections["Plans"]
     body = tag(
         "body",
         tag("h1", TITLE),

@@ -1,0 +1,89 @@
+"""`ladida audit`: finds what a set of documents, from any system, copies from its sources. Loads no model."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ladida.cli import console
+from ladida.cli.options import read_documents, reader_flags
+from ladida.documents.readers import ReadOptions
+from ladida.documents.units import Document
+from ladida.errors import LadidaError
+from ladida.files import write_text
+from ladida.progress import Event, Report
+
+if TYPE_CHECKING:
+    from ladida.evaluation.audit import Sources
+
+MaxCopyWords = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="The longest run that a source may share. [default: 12]")
+]
+BoilerplateSources = Annotated[
+    int | None,
+    typer.Option(metavar="K", min=0, help="Exempt text that K sources share; 0 for none. [default: 1%, at least 5]"),
+]
+
+
+@reader_flags
+def audit(
+    documents: Annotated[Path, typer.Argument(metavar="SET", help="The file or folder to check.")],
+    sources: Annotated[list[Path], typer.Option(metavar="PATH", help="What it must not copy. Repeatable.")],
+    max_copy_words: MaxCopyWords = None,
+    boilerplate_sources: BoilerplateSources = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every document's finding as JSON.")] = False,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also save the findings as a page.")] = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Find copied runs of words, near copies, addresses and identifiers. Exit 1 if a document has any."""
+    from ladida.evaluation.audit import summary  # brings in numpy
+    from ladida.evaluation.report import check_path
+
+    if report is not None:
+        check_path(report)
+    findings = []
+    with console.Progress() as progress:
+        checked = _read_set(documents, reading)
+        indexed = read_sources(sources, reading, max_copy_words, boilerplate_sources, progress)
+        for done, finding in enumerate(indexed.audit(checked)):
+            findings.append(finding)
+            if len(checked) > 1000:
+                progress(Event("progress", f"{done:,} of {len(checked):,}", "auditing", done / len(checked)))
+    if report is not None:
+        write_text(report, summary.page(indexed, findings))
+        console.say(f"The report is in {report}.")
+    if as_json:
+        typer.echo(json.dumps(summary.to_json(indexed, findings), indent=1))
+    else:
+        typer.echo("\n".join(map(console.printable, summary.lines(indexed, findings))))
+    if any(finding.copied for finding in findings):
+        raise typer.Exit(1)
+
+
+def read_sources(
+    paths: list[Path], reading: ReadOptions, max_copy_words: int | None, boilerplate: int | None, progress: Report
+) -> "Sources":
+    from ladida.evaluation.audit import Sources
+
+    documents = read_documents(paths, reading)
+    if len(documents) > 1000:
+        progress(Event("progress", f"{len(documents):,} sources", "indexing"))
+    return Sources(documents, max_copy_words, boilerplate)
+
+
+def _read_set(path: Path, reading: ReadOptions) -> list[Document]:
+    """The reader flags describe the sources. The set is often laid out otherwise, as generated documents are."""
+    from ladida.documents.output import MANIFEST
+
+    if (path / MANIFEST).is_file():  # splitting these would hide the runs that cross lines
+        return read_documents(path, ReadOptions(split="file"))
+    reading = replace(reading, label_field=None, prompt_field=None)
+    try:
+        return read_documents(path, reading)
+    except LadidaError:
+        if reading.text_field is None:
+            raise
+        return read_documents(path, replace(reading, text_field=None))

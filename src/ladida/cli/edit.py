@@ -1,0 +1,117 @@
+"""`ladida edit`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ladida.cli import console
+from ladida.cli.options import Device, Language
+from ladida.documents.units import CODE
+from ladida.editing.draft import STRENGTH, Change, Draft
+from ladida.errors import LadidaError
+
+Units = list[str] | None
+
+
+def edit(
+    file: Annotated[Path, typer.Argument(help="A Markdown or text file, which is changed in place.")],
+    model: Annotated[str | None, typer.Option(metavar="MODEL", help="A folder or hub id. [default: starter]")] = None,
+    show: Annotated[bool, typer.Option("--show", help="List the units by number. A * marks a pin.")] = False,
+    pin: Annotated[Units, typer.Option(metavar="UNITS", help="Keep these: 2,5-7, a heading's name, or all.")] = None,
+    unpin: Annotated[Units, typer.Option(metavar="UNITS", help="Let these change again.")] = None,
+    reroll: Annotated[Units, typer.Option(metavar="UNITS", help="Redraw these. A heading means its section.")] = None,
+    strength: Annotated[
+        float | None, typer.Option(metavar="X", help=f"From 0, rewording, to 1, a new idea. [default: {STRENGTH}]")
+    ] = None,
+    choices: Annotated[int | None, typer.Option(metavar="N", help="Offer N rerolls to choose from.")] = None,
+    choose: Annotated[int | None, typer.Option(metavar="K", help="Take one of the rerolls on offer.")] = None,
+    expand: Annotated[str | None, typer.Option(metavar="HEADING", help="Add sentences under this heading.")] = None,
+    sentences: Annotated[int | None, typer.Option(metavar="N", help="How many --expand adds. [default: 2]")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the last change to the text.")] = False,
+    redo: Annotated[bool, typer.Option("--redo", help="Make the last undone change again.")] = False,
+    seed: Annotated[int | None, typer.Option(min=0, max=2**63, help="[default: a new one]")] = None,
+    language: Language = None,
+    device: Device = "auto",
+) -> None:
+    """Keep what you like in a document, and redraw the rest."""
+    picking = choose is not None and choices is None
+    actions = {"--reroll": reroll, "--choose": picking, "--expand": expand is not None, "--undo": undo, "--redo": redo}
+    if len(asked := [flag for flag, given in actions.items() if given]) > 1:
+        raise LadidaError(f"{' and '.join(asked)} cannot go together. Give one at a time.")
+    needs = (
+        ("--strength", strength, "--reroll"),
+        ("--choices", choices, "--reroll"),
+        ("--sentences", sentences, "--expand"),
+    )
+    for flag, value, action in needs:
+        if value is not None and action not in asked:
+            raise LadidaError(f"{flag} goes with {action}. Add that, or leave {flag} out.")
+    strength = STRENGTH if strength is None else strength
+
+    draft = Draft(file, model, language=language or "en", device=device, progress=console.Progress())
+    for units in unpin or ():
+        draft.unpin(units)
+    for units in pin or ():
+        draft.pin(units)
+    if pin or unpin:
+        console.say(f"Pinned: {_ranges(draft.pinned) or 'nothing'}.")
+    if reroll and choices is not None:
+        offers = draft.choices(",".join(reroll), choices, strength, seed=seed)
+        choose = _ask(offers) if offers and choose is None else choose
+    elif reroll:
+        _difference(draft.reroll(",".join(reroll), strength, seed=seed))
+    elif expand is not None:
+        _difference(draft.expand(expand, 2 if sentences is None else sentences, seed=seed))
+    elif undo or redo:
+        _difference(draft.undo() if undo else draft.redo())
+    if choose is not None:
+        _difference(draft.choose(choose))
+    if show or not (asked or pin or unpin):
+        _list(draft)
+
+
+def _list(draft: Draft) -> None:
+    units, pinned = draft.document.units, set(draft.pinned)
+    width, lines = len(str(len(units))), []
+    for number, unit in enumerate(units, 1):
+        text = f"[code] {unit.content[:60]}" if unit.kind == CODE else unit.text
+        lines.append(f"{number:>{width}} {'*' if number in pinned else ' '} {_line(text)}\n")
+    console.show("".join(lines))
+
+
+def _difference(changes: Sequence[Change]) -> None:
+    for number, old, new in changes:
+        for sign, text, colour in (("-", old, "red"), ("+", new, "green")):
+            if text:
+                typer.secho(f"{sign} {number}  {_line(text)}", fg=colour)
+
+
+def _ask(offers: Sequence[Sequence[Change]]) -> int | None:
+    """Lists the offers. Only a person at a terminal is asked; a script runs again with --choose."""
+    for number, old in sorted({(number, old) for changes in offers for number, old, _ in changes}):
+        console.show(f"now  {number}  {_line(old)}\n")
+    for choice, changes in enumerate(offers, 1):
+        console.show("".join(f"{f'[{choice}]':<4} {number}  {_line(new)}\n" for number, _, new in changes))
+    answers = [str(choice) for choice in range(1, len(offers) + 1)]
+    while sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+        sys.stderr.write(f"Take which, 1 to {len(offers)}? Enter keeps the text as it is: ")
+        sys.stderr.flush()
+        if (answer := sys.stdin.readline().strip(" []\r\n")) in answers:
+            return int(answer)
+        if not answer:
+            break
+    console.say("Nothing was changed. To take one, run again with --choose and its number.")
+    return None
+
+
+def _line(text: str) -> str:
+    return console.printable(" ".join(text.split()))
+
+
+def _ranges(numbers: Sequence[int]) -> str:
+    held = set(numbers)
+    firsts, lasts = ([n for n in numbers if n + step not in held] for step in (-1, 1))
+    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))

@@ -1,0 +1,64 @@
+"""A study's results as Markdown."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ladida.evaluation.scores import Score
+from ladida.evaluation.table import format_score
+from ladida.reproduction.study import Study
+
+Seeds = Sequence[Mapping[str, Mapping[str, Any]]]  # for each seed, what was measured of each system
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Columns that are empty in every row are left out."""
+    cells = [[str(cell).replace("|", r"\|") for cell in row] + [""] * (len(header) - len(row)) for row in rows]
+    kept = [at for at in range(len(header)) if not at or any(row[at] for row in cells)]
+    lines = [header, ["---"] * len(header), *cells]
+    return "\n".join("| " + " | ".join(line[at] for at in kept) + " |" for line in lines) if cells else "Not run."
+
+
+def cell(values: Iterable[Score | float | None]) -> str:
+    """One seed's value with any interval, or several seeds' mean and standard deviation."""
+    scores = [value if isinstance(value, Score) else Score(value) for value in values]
+    if not (known := [score.value for score in scores if score.value is not None]):
+        return ""
+    if len(scores) > 1:
+        spread = f" ± {np.std(known, ddof=1):.2g}" if len(known) > 1 else ""
+        return format_score(Score(float(np.mean(known)))) + spread
+    value, _, interval = format_score(scores[0]).partition(" ")
+    return f"{value} <sub>{interval.strip('[]').replace(', ', ' to ')}</sub>" if interval else value
+
+
+def quoted(text: str, longest: int = 1500) -> str:
+    """As a code block, so that it stays text."""
+    return "\n".join(f"    {line}" for line in (text[:longest].strip() + "…" * (len(text) > longest)).splitlines())
+
+
+def opening(title: str, study: Study, seeds: Seeds) -> list[str]:
+    results = [result for systems in seeds for result in systems.values()]
+    trained, scored = sum(r["training"]["seconds"] for r in results), sum(r["seconds"] for r in results)
+    spread = "Intervals are 95%, over documents." if len(seeds) == 1 else "± is the standard deviation over seeds."
+    return [
+        f"# {title}",
+        f"Budget: {study.minutes:g} minutes for {len(seeds)} seed{'s' * (len(seeds) > 1)}, on "
+        f"{results[0]['training']['hardware']}. Training took {trained / 60:.1f}, and writing and scoring by the "
+        f"models {scored / 60:.1f}. Each system wrote up to {study.documents:,} documents. {spread}",
+        "Rows in italics are the paper's. Its data, splits, sizes and budgets differ, so compare the order of "
+        "systems, not the values. Generated documents are invented, not facts.",
+    ]
+
+
+def training(seeds: Seeds) -> list[str]:
+    rows = []
+    for name, result in seeds[0].items():
+        run = result["training"]
+        steps = ", ".join(f"{stage} {state['step']:,}" for stage, state in run["stages"].items())
+        rows.append([f"`{name}`", f"{run['seconds'] / 60:.1f}", f"{run['sampled']:,}", steps])
+    return [
+        "## Training",
+        table(["", "Minutes", "Documents", "Steps"], rows),
+        "Of the first seed. Each model's card, in `seed-0`, lists its departures from the full size.",
+    ]
