@@ -34,7 +34,7 @@ def made_up(kind: str, size: int, rng: np.random.Generator) -> list[list[str]]:
 
 
 def plant(sources: list[list[str]], documents: list[list[str]], rng: np.random.Generator) -> dict[int, int]:
-    """Runs just over the limit, long runs in other case and quotes, near copies and addresses. Returns their sources."""
+    """Runs just over the limit, runs in other case and quotes, near copies and addresses. Returns their sources."""
     count = max(4, int(PLANTED * len(documents)))
     pairs = dict(zip(*(rng.choice(len(sources), count, replace=False).tolist() for _ in range(2)), strict=True))
     for number, (at, source) in enumerate(pairs.items()):

@@ -5,7 +5,7 @@ import socket
 
 import torch
 import transformers
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 THINGS = ["pump", "valve", "boiler", "crane", "router", "turbine", "sensor", "furnace", "lift", "filter"]
 FAULTS = ["leaked", "stalled", "cracked", "overheated", "jammed", "rattled", "froze"]
@@ -62,6 +62,23 @@ def backbone(folder, architecture):
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     words.save_pretrained(folder)
     return str(folder)
+
+
+def seq2seq(path, architecture, width=48, layers=1, heads=4, positions=128, spread=0.1):
+    words, ids = tokenizer(), {"pad_token_id": 0, "eos_token_id": 0, "decoder_start_token_id": 0}
+    if architecture == "t5":  # which has no line break, but spare tokens
+        words.backend_tokenizer.normalizer = normalizers.Replace("\n", " ")
+        words.add_special_tokens({"extra_special_tokens": ["<spare>"]})
+        sizes = {"d_kv": 8, "d_ff": 64, "num_layers": layers, "num_heads": heads}
+    else:
+        each = {"layers": layers, "attention_heads": heads, "ffn_dim": 4 * width}
+        sizes = {f"{side}_{name}": value for side in ("encoder", "decoder") for name, value in each.items()}
+        sizes |= {"max_position_embeddings": positions, "init_std": spread, "bos_token_id": 0}
+    config = transformers.AutoConfig.for_model(architecture, vocab_size=len(words), d_model=width, **ids, **sizes)
+    torch.manual_seed(0)
+    transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(path)
+    words.save_pretrained(path)
+    return str(path)
 
 
 def encoder(folder, seed=0):

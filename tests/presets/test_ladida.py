@@ -9,7 +9,6 @@ import pytest
 import tiny
 import torch
 import transformers
-from tokenizers import normalizers
 
 from ladida import Ladida, LadidaError, folder, hardware
 from ladida.documents.markdown import parse
@@ -31,27 +30,10 @@ REPORTS = tiny.reports(8)
 EXACT = {"precision": "float32"}
 
 
-def seq2seq(path, architecture, width=48, layers=1, heads=4, positions=128, spread=0.1):
-    words, ids = tiny.tokenizer(), {"pad_token_id": 0, "eos_token_id": 0, "decoder_start_token_id": 0}
-    if architecture == "t5":  # which has no line break, but spare tokens
-        words.backend_tokenizer.normalizer = normalizers.Replace("\n", " ")
-        words.add_special_tokens({"extra_special_tokens": ["<spare>"]})
-        sizes = {"d_kv": 8, "d_ff": 64, "num_layers": layers, "num_heads": heads}
-    else:
-        each = {"layers": layers, "attention_heads": heads, "ffn_dim": 4 * width}
-        sizes = {f"{side}_{name}": value for side in ("encoder", "decoder") for name, value in each.items()}
-        sizes |= {"max_position_embeddings": positions, "init_std": spread, "bos_token_id": 0}
-    config = transformers.AutoConfig.for_model(architecture, vocab_size=len(words), d_model=width, **ids, **sizes)
-    torch.manual_seed(0)
-    transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(path)
-    words.save_pretrained(path)
-    return str(path)
-
-
 @pytest.fixture(scope="module")
 def backbones(tmp_path_factory, tiny_backbone):
     return {"gpt2": tiny_backbone} | {
-        name: seq2seq(tmp_path_factory.mktemp(name), name, layers=2) for name in ("bart", "t5")
+        name: tiny.seq2seq(tmp_path_factory.mktemp(name), name, layers=2) for name in ("bart", "t5")
     }
 
 
@@ -59,7 +41,7 @@ def backbones(tmp_path_factory, tiny_backbone):
 def little(tmp_path_factory, tiny_encoder):
     """The paper's recipe, but for its sizes and rates."""
     return EXACT | {
-        "backbone": seq2seq(tmp_path_factory.mktemp("little"), "bart"),
+        "backbone": tiny.seq2seq(tmp_path_factory.mktemp("little"), "bart"),
         "encoder": tiny_encoder,
         "scale": False,
         "max_sentences": 8,
@@ -201,7 +183,7 @@ def test_each_variant_reads_what_its_equation_says_and_never_the_sentence_itself
 def test_the_full_size_writer_has_the_papers_settings_and_takes_a_step(tmp_path):
     settings = settings_for({"preset": "ladida-cv", "writer_batch": 1})
     assert (settings.backbone, settings.context_tokens, settings.top_p) == ("facebook/bart-base", 1024, 0.96)
-    backbone = fetch(seq2seq(tmp_path, "bart", width=768, layers=6, heads=12, positions=1024, spread=0.02))
+    backbone = fetch(tiny.seq2seq(tmp_path, "bart", width=768, layers=6, heads=12, positions=1024, spread=0.02))
     made = Vec2Seq(LanguageModel(backbone, CPU, torch.float32, whole=True), "cv", 768, settings)
     assert made.context + 2 == 1024
     assert made.projection.weight.shape == (768, 768)

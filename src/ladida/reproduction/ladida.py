@@ -159,8 +159,8 @@ def _reconstruction(seeds: Seeds, data_set: str | None) -> list[str]:
             ("ladida-v", "ladida-cv", "default"),
             published.rows(published.RECONSTRUCTION, data_set),
         ),
-        "Held-out sentences are sampled again from their own vectors. The last column, from validation excerpts, is how "
-        "many times higher the perplexity is with shuffled vectors: at 1 the writer ignores them.",
+        "Held-out sentences are sampled again from their own vectors. The last column, from validation excerpts, is "
+        "how many times higher the perplexity is with shuffled vectors: at 1 the writer ignores them.",
         *part("The decoder: BART, T5 or GPT-2 (Appendix C)", DECODERS),
         "They share one planner and have equal minutes. The paper found BART best, and gives no figures.",
         *part("The encoder (footnote 2)", ENCODERS),

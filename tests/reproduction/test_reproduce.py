@@ -1,0 +1,129 @@
+"""Both reproductions, end to end on tiny random models."""
+
+import json
+
+import pytest
+import tiny
+
+from ladida import Ladida
+from ladida.cli import run
+from ladida.documents.readers import ReadOptions
+from ladida.reproduction import ladida, outline, pages, study
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """A corpus, and training by steps, so that nothing depends on the clock."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    for seed, (name, count) in enumerate({"train": 24, "test": 12}.items()):
+        lines = [json.dumps({"text": text}) for text in tiny.reports(count, seed)]
+        (tmp_path / "data" / f"{name}.jsonl").write_text("\n".join(lines))
+    return tmp_path
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The preset and the minutes of each training run."""
+    runs, train = [], Ladida.train
+
+    def by_steps(source, minutes, **options):
+        runs.append((options["preset"], minutes))
+        return train(source, steps=2, **options)
+
+    monkeypatch.setattr(Ladida, "train", by_steps)
+    return runs
+
+
+def flags(settings):
+    return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+
+
+def section(page, title):
+    return next(part for part in page.split("\n## ") if part.startswith(title))
+
+
+def row(text, name):
+    return next(line for line in text.splitlines() if line.startswith(f"| {name} |"))
+
+
+def test_ladida_writes_every_table_and_resumes(here, trained, tiny_backbone, tiny_encoder):
+    bart, t5 = tiny.seq2seq(here / "bart", "bart"), tiny.seq2seq(here / "t5", "t5")
+    settings = {"backbone": tiny_backbone, "encoder": tiny_encoder, "diffusion_steps": 2, "precision": "float32"}
+    settings |= {f"{name}.backbone": bart for name in ("ladida-v", "ladida-cv", "ladida-c", "v-minilm")}
+    settings |= {"cv-t5.backbone": t5, "planner_width": 16, "planner_depth": 1}
+    command = ["reproduce", "ladida", "--data", "data", "--out", "out", "--minutes", "20", "--documents", "3"]
+    command += ["--published", "wikisection", "--feature-model", tiny_backbone, *flags(settings)]
+    assert run(command) == 0
+    page = (here / "out/results.md").read_text()
+    quality = section(page, "Quality")
+    for name in ladida.SYSTEMS:
+        assert (f"| `{name}` |" in quality) == (name not in ladida.ANALYSED)
+    assert "| *5.72* |" in row(quality, "*ladida-cv on wikisection, published*")
+    assert "rocstories" not in quality
+    assert all(row(section(page, "The decoder"), f"`{name}`") for name in ladida.DECODERS)
+    assert "writer 2" in row(section(page, "Training"), "`ladida-cv`")
+    assert "planner" not in row(section(page, "Training"), "`ladida-cv`")
+    assert sum(minutes for _, minutes in trained) == pytest.approx(study.TRAINING * 20, abs=0.1)
+    assert "<svg" in (here / "out/report.html").read_text()
+    assert list((here / "out/ratings").rglob("*.csv"))
+
+    trained.clear()
+    assert run(command) == 0
+    assert (trained, (here / "out/results.md").read_text()) == ([], page)
+    (here / "out/seed-0/flat.json").unlink()
+    assert run(command) == 0
+    assert trained == []  # its model was kept
+    assert row(section((here / "out/results.md").read_text(), "Quality"), "`flat`") == row(quality, "`flat`")
+
+
+SMALL = flags({"embedding": 16, "encoder_width": 16, "width": 16, "depth": 1, "min_words": 5, "precision": "float32"})
+OUTLINE = ["reproduce", "outline", "--data", "data", "--out", "out", *SMALL]
+
+
+def test_outline_writes_every_table(here, trained):
+    assert run([*OUTLINE, "--documents", "12"]) == 0
+    page = (here / "out/results.md").read_text()
+    cells = row(section(page, "Perplexity"), "Prompt to article").split(" | ")
+    assert cells[1] == "*30.96*"
+    assert float(cells[2].split()[0].replace(",", "")) > 1
+    assert len(row(section(page, "From the prompt"), "`outline-conv`").split(" | ")) == 3
+    assert all(row(section(page, "The proposed"), f"`{name}`") for name in list(outline.SYSTEMS)[2:])
+    assert list((here / "out/ratings").rglob("*.csv"))
+
+
+def test_seeds_share_the_budget_and_another_study_is_refused(here, trained, capsys):
+    command = [*OUTLINE, "--documents", "2", "--systems", "Prompt-Conv", "--minutes", "10"]
+    assert run([*command, "--seeds", "2"]) == 0
+    assert trained == [("prompt-conv", 3.0)] * 2
+    assert "±" in row((here / "out/results.md").read_text(), "Prompt to article")
+    assert run(command) == 2
+    assert "begun with seeds 2, not 1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        (["--systems", "prompt-con"], "prompt-conv"),
+        (["--set", "colour=red"], "none of the systems"),
+        (["--set", "copying.width=wide"], "width"),
+        (["--out", "data"], "holds other files"),
+        (["--data", "missing"], "missing"),
+        (["--chunk", "9"], "reproduce ladida"),
+    ],
+)
+def test_bad_input_is_refused_before_training(here, trained, capsys, more, cause):
+    assert run([*OUTLINE, *more]) == 2
+    assert cause in capsys.readouterr().err
+    assert trained == []
+
+
+def test_a_corpus_with_no_test_set_keeps_duplicates_on_one_side(tmp_path):
+    (tmp_path / "all.jsonl").write_text("\n".join(json.dumps(text) for text in tiny.reports(40) * 2))
+    corpus = study.corpus_at(tmp_path / "all.jsonl", ReadOptions())
+    assert len(corpus.train) + len(corpus.test) == 80
+    assert not set(map(str, corpus.train)) & set(map(str, corpus.test))
+
+
+def test_several_seeds_give_a_mean_and_a_deviation():
+    assert pages.cell([1.0, 3.0]).split() == [pages.cell([2.0]), "±", "1.4"]
