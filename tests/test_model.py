@@ -12,9 +12,8 @@ from ladida.settings import AdapterSettings
 
 
 def test_the_public_names():
-    assert {name: type(getattr(ladida, name)) for name in ladida.__all__} == dict.fromkeys(
-        ["Document", "Event", "Ladida", "LadidaError", "Plan", "Unit"], type
-    )
+    names = ["Document", "Draft", "Event", "Ladida", "LadidaError", "Plan", "Preset", "Request", "Slot", "Unit"]
+    assert [getattr(ladida, name).__name__ for name in ladida.__all__] == [*names, "register"]
 
 
 def test_documents_follow_the_corpus_and_the_seed(model):
@@ -37,7 +36,7 @@ def test_a_local_backbone_may_move(model, model_folder, tiny_backbone, tmp_path)
 
 
 def test_flat_learns_the_headings_and_when_to_stop(flat):
-    assert sum(document.headings == ("Cause", "Fix") for document in flat.generate(10, seed=1, temperature=0.6)) >= 7
+    assert sum(document.headings == ("Cause", "Fix") for document in flat.generate(20, seed=1, temperature=0.3)) >= 8
 
 
 def test_a_saved_model_writes_what_it_wrote_before(small, tmp_path):
@@ -59,7 +58,7 @@ def test_a_folder_names_its_models_and_holds_no_text_but_recurring_headings(smal
     assert (config["format"], config["backbone"], config["symbols"]) == (
         1,
         small["backbone"],
-        {"headings": ["Cause", "Fix"]},
+        {"headings": ["Cause", "Fix"], "labels": {}, "marks": [""]},
     )
     assert config["revisions"]["backbone"] in (tmp_path / "README.md").read_text()
     assert not any("backbone" in name for name in safetensors.torch.load_file(tmp_path / config["weights"]))

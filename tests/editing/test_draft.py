@@ -150,7 +150,7 @@ def test_undo_takes_back_a_pin_before_the_text_under_it(file):
     [
         ("New here. Same again. Alpha came. Same again. Beta left early today. Gamma sat.", (4, 5)),
         ("Same again. Same again. Same again. Alpha came. Same again. Beta left early today.", (5, 6)),
-        ("Beta left early today. Same again. Alpha came. Gamma sat.", (1,)),
+        ("Beta left early today. Same again. Alpha came. Gamma sat.", (1, 2)),
         ("Same again. Alpha came. Same\r\nagain.\r\n\r\nBeta left very early today. Gamma sat.", (3, 4)),
         ("Same again. Alpha came. Something else entirely. Gamma sat.", ()),
     ],

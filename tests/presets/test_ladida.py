@@ -20,6 +20,7 @@ from ladida.presets.ladida import Sequential, windows
 from ladida.presets.ladida_sizes import LadidaSettings
 from ladida.pretrained import fetch
 from ladida.settings import read_settings
+from ladida.training import loop
 from ladida.writers import sequential
 from ladida.writers.language_model import LanguageModel
 from ladida.writers.sampling import Sampling
@@ -54,13 +55,19 @@ def little(tmp_path_factory, tiny_encoder):
     }
 
 
+def longer_planning(stage, run, steps, train=loop.train):
+    run.record["steps"] = 1500 if stage.name == "planner" else steps
+    train(stage, run)
+
+
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory, little):
     """Validated on their training documents, so that the weights that are kept are those that overfit."""
     paths, corpus = {mode: tmp_path_factory.mktemp(mode) for mode in ("cv", "v", "c")}, Sequential._corpus
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Sequential, "_corpus", lambda self, s, run: corpus(self, replace(s, valid=s.train), run))
-        for mode, steps in (("cv", 250), ("v", 120), ("c", 200)):
+        patch.setattr(loop, "train", lambda stage, run: longer_planning(stage, run, steps))
+        for mode, steps in (("cv", 200), ("v", 120), ("c", 200)):
             settings = little | ({"planner_from": paths["cv"]} if mode == "v" else {})
             trained = Ladida.train(
                 REPORTS, steps=steps, valid=["It rained."], preset=f"ladida-{mode}", settings=settings

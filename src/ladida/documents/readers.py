@@ -96,7 +96,7 @@ class _Reader:
             work()
         except LadidaError as error:
             if not self.options.skip_bad:
-                raise LadidaError(str(error).removesuffix(_OR_SKIP) + _OR_SKIP * ("--" not in str(error))) from error
+                raise LadidaError(str(error) + _OR_SKIP * (" --" not in str(error))) from error
             self.skipped.append(Skipped(place, str(error).removeprefix(f"{place}: ")))
 
     def path(self, path: Path, alone: bool) -> None:

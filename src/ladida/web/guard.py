@@ -58,7 +58,7 @@ class Guard:
         if scope["type"] != "http":
             return
         try:
-            self._admit(Headers(scope=scope), scope["path"].startswith("/api"))
+            self._admit(Headers(scope=scope), scope["path"].startswith("/api/"))
             unread = [await _body(receive)]
         except Refusal as refusal:
             await refusal.response()(scope, receive, sending)

@@ -112,7 +112,8 @@ class Adapters(nn.Module):
         # END starts as a copy of `end_like` and takes its place. Training never pushed the original down.
         replaced = (tokens == self.end_like) & (self.lexicon.counts[self.end_like] == 0)
         bias = self.backbone.head_bias[like] - 20 * replaced.to(device)
-        matrix = Matrix(torch.cat([self.backbone.head[like], extra.to(device)], 1), bias)
+        weight = torch.cat([self.backbone.head[like], extra.to(device)], 1)
+        matrix = Matrix(weight.to(self.backbone.dtype), bias.to(self.backbone.dtype))
         column = torch.full((self.end + 1,), -1).index_put((tokens,), torch.arange(len(tokens)))
         return Head(tokens.to(device), matrix, column.to(device))
 

@@ -1,5 +1,7 @@
 """Frozen matrices, multiplied in the way that is fastest for the device and the batch."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -22,11 +24,26 @@ class Matrix(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.to(self.weight.dtype)
-        if not (self.packs and torch.is_inference_mode_enabled() and x.numel() <= FEW_ROWS * x.shape[-1]):
+        if not (self.packs and x.numel()):
             return F.linear(x, self.weight, self.bias)
+        if not (torch.is_inference_mode_enabled() and x.numel() <= FEW_ROWS * x.shape[-1]):
+            return (_Product.apply if x.dtype == torch.float32 else F.linear)(x, self.weight, self.bias)
         if self.packed is None:
             self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), 16)
         return torch.ops.mkldnn._linear_pointwise(x, self.packed, self.bias, "none", [], "")
+
+
+class _Product(torch.autograd.Function):
+    """In float32 torch would call MKL, which is half as fast as oneDNN on AMD's processors."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.weight = weight
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return torch.ops.mkldnn._linear_pointwise(gradients[0], context.weight.T, None, "none", [], ""), None, None
 
 
 def tune(blocks: nn.Module, dtype: torch.dtype) -> None:

@@ -92,6 +92,7 @@ async function picture() {
 
 function reveal(id) {
   for (const other of ["brief", "desk"]) $(other).hidden = other !== id;
+  if (document.activeElement.closest("[hidden]")) document.activeElement.blur(); // or it would swallow the next keys
   controls();
 }
 
