@@ -14,6 +14,7 @@ from ladida.errors import LadidaError
 from ladida.latents.cache import VectorCache
 from ladida.pretrained import Pretrained, load_causal
 from ladida.progress import Event, Report, silent
+from ladida.writers import matrices
 
 EXCERPT = 128  # tokens of a prompt and of its document: relevance reads each document ten times
 LOGIT_ROWS = 256  # a whole batch's logits would take gigabytes
@@ -81,10 +82,8 @@ class Judge:
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
         model, tokenizer = load_causal(self.source)
-        for module in model.modules():
-            if type(getattr(module, "act", None)).__name__ == "NewGELUActivation":
-                module.act = torch.nn.GELU(approximate="tanh")  # the same function in one kernel, not eight
-        return model.to(self.device), tokenizer
+        matrices.tune(model.to(self.device), torch.float32)
+        return model, tokenizer
 
     @cached_property
     def _head(self) -> torch.nn.Module:
@@ -114,7 +113,7 @@ class Judge:
         tokens, size = [self._start, *self._encode(text)], min(self.chunk, self._longest)
         return [tokens[start : start + size + 1] for start in range(0, max(1, len(tokens) - 1), size)]
 
-    @torch.inference_mode()
+    @torch.no_grad()  # in inference mode, the matrices would each be packed in a second copy
     def _read(self, rows: list[list[int]], starts: list[int] | None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's last state and, if `starts` are given, the negative log-likelihood of its tokens from there."""
         states, losses = {}, np.zeros(len(rows))
