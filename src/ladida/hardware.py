@@ -12,6 +12,10 @@ from ladida.errors import LadidaError
 # Where a container sees its own limit, under the two versions of Linux's control groups. psutil sees only the host.
 CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
+# oneDNN keeps a kernel for each of 1,024 shapes, twice over. Batches vary in shape, so that would grow to a gigabyte.
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "96")
+
 
 def choose_device(name: str = "auto") -> torch.device:
     """`auto` is CUDA, else MPS, else the CPU. A device that is not there is an error."""
