@@ -52,4 +52,4 @@ def card(config: Mapping[str, Any]) -> str:
         "## Settings",
         _table(("Setting", "Value"), config["settings"]),
     ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return "\n\n".join(str(part) for part in parts if part) + "\n"

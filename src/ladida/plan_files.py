@@ -54,7 +54,7 @@ def read_plans(path: Path) -> Iterator[tuple[str, Plan]]:
 
 def to_json(item: Plan | Slot) -> dict[str, Any]:
     """Every field that does not have its default."""
-    record = {}
+    record: dict[str, Any] = {}
     for known in fields(item):
         value = getattr(item, known.name)
         if isinstance(value, np.ndarray):

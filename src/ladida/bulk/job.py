@@ -76,7 +76,8 @@ class Job:
         if plan_only and sources:
             raise LadidaError("--sources guards documents, and --plan-only writes none. Guard the run with --plans.")
         self._counts = None if counts is None else self._checked(counts)
-        self._plans, self._plans_digest, self._seeded = None if plans is None else Path(plans), None, False
+        self._plans, self._seeded = None if plans is None else Path(plans), False
+        self._plans_digest: str | None = None
         self.total = self._total(None if n is None else number("n", n, int, 0, 1e12))
         self.wanted = len(range(self.shard[0] - 1, self.total, shards))
 

@@ -150,7 +150,7 @@ class _Reader:
                 self.attempt(place, partial(self.add, piece, records.PLAIN, place, f"{name}#{number}"))
 
     def _entries(self, entries: Iterable[formats.Entry], where: str, name: str) -> None:
-        found = [(*at, self.gathered(item) if isinstance(item, Mapping) else item) for *at, item in entries]
+        found = [(kind, n, self.gathered(item) if isinstance(item, Mapping) else item) for kind, n, item in entries]
         fields = self.fields([item for *_, item in found if isinstance(item, Mapping)], where)
         for counted, number, item in found:
             place = f"{where}, {counted} {number}"

@@ -23,7 +23,8 @@ Patches = tuple[Patch, ...]  # in order and apart, with offsets into the text be
 
 def apply(patches: Patches, text: str) -> str:
     """Raises `ValueError` if they were not made for this text."""
-    parts, end = [], 0
+    parts: list[str] = []
+    end = 0
     for at, old, new in patches:
         if at < end or not text.startswith(old, at):
             raise ValueError("a change does not match the text")

@@ -49,9 +49,9 @@ class Layouts(nn.Module):
 
     def fit(self, documents: Sequence[Document], heading_vectors: np.ndarray) -> None:
         """The headings and labels must be in `symbols` already."""
-        ordered = sorted(documents, key=lambda document: len(str(document)))
+        ordered, known = sorted(documents, key=lambda document: len(str(document))), set(self.headings)
         symbol: dict[str | None, int] = {None: -1, **{text: at for at, text in enumerate(self.headings)}}
-        slots = [slot for document in ordered for slot in layout_of(document, symbol)]
+        slots = [slot for document in ordered for slot in layout_of(document, known)]
         marks = {mark: at for at, mark in enumerate(dict.fromkeys(slot.mark for slot in slots))}
         rows = [
             (KINDS.index(s.kind), s.depth, SEPARATORS.index(s.separator), marks[s.mark], symbol[s.text]) for s in slots

@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, islice
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -77,7 +77,7 @@ class Convolutional(Preset):
             settings = scaled(SMALL if short or run.steps else MEDIUM, "to suit a CPU")
         elif short:
             settings = scaled(MEDIUM, "to suit a budget of under an hour")
-        rate = float(f"{cls.Settings.writer_learning_rate * cls.Settings.width / max(settings.width, 64):.2g}")
+        rate = float(f"{ConvSettings.writer_learning_rate * ConvSettings.width / max(settings.width, 64):.2g}")
         settings = scaled({"planner_learning_rate": rate, "writer_learning_rate": rate}, "to suit the width")
         shortest = int(np.quantile([len(str(document).split()) for document in split.train], 0.1))
         settings = scaled({"min_words": max(1, min(settings.min_words, shortest))}, "to suit these documents' length")
@@ -213,7 +213,7 @@ class PromptConv(Convolutional):
 class OutlineConv(Convolutional):
     """Prompt to outline (the planner), then outline to article (the writer), trained apart."""
 
-    Settings: Any = OutlineConvSettings
+    Settings: ClassVar[Any] = OutlineConvSettings
     takes, networks = ("prompt", "outline"), 2
 
     def __init__(self, *arguments: Any) -> None:
@@ -398,7 +398,7 @@ def _totals(scores: Scores) -> np.ndarray:
 
 def _first(documents: Sequence[Document]) -> Sequence[Document]:
     """Whole documents, of about `FIGURE_UNITS` units in all: an excerpt would have another outline, and a false end."""
-    return documents[: 1 + np.searchsorted(np.cumsum([len(document.units) for document in documents]), FIGURE_UNITS)]
+    return documents[: 1 + int(np.searchsorted(np.cumsum([len(d.units) for d in documents]), FIGURE_UNITS))]
 
 
 def _census(documents: Sequence[Document], run: Run) -> Census:

@@ -172,7 +172,8 @@ class Planned(Sequential):
     def prepare(
         cls, settings: Any, chosen: Collection[str], split: Split, run: Run, device: torch.device
     ) -> tuple[Any, dict[str, Any]]:
-        encoder, symbols = fetch(settings.encoder, run.record["revisions"]["encoder"]), {}
+        encoder = fetch(settings.encoder, run.record["revisions"]["encoder"])
+        symbols: dict[str, Any] = {}
         run.note(f"Sentences are encoded by {encoder.name}. The paper's encoder is DefSent, with CLS pooling.")
         if settings.planner_from:
             settings, symbols = _inherit(settings, chosen, encoder, run)

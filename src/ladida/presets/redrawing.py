@@ -50,7 +50,9 @@ def redraw(
     rngs = [generator(seed, "redraw", number) for number in range(many)]
     drawn = preset.planner.draw(np.stack([content] * many), np.stack([place] * many), rngs)
 
-    excerpt = tuple(replace(layout[at], **{"hint" if at in wanted else "text": texts[at]}) for at in shown)
+    excerpt = tuple(
+        replace(layout[at], hint=texts[at]) if at in wanted else replace(layout[at], text=texts[at]) for at in shown
+    )
     plans = []
     for number, new in enumerate(drawn):
         mixed = content_of(vectors, lengths)
@@ -59,7 +61,8 @@ def redraw(
                 mixed[at] = _between(mixed[at], fresh, strength if texts[at] else 1)
         sizes = np.exp(mixed[shown, -1]).clip(1, preset.backbone.longest_unit)
         plans.append(Plan("vectors", excerpt, mixed[shown, :-1], sizes, label=label, seed=seed, index=number))
-    watch = sampling.watch and (lambda index, slot, text, tell=sampling.watch: tell(index, shown[slot], text))
+    tell = sampling.watch
+    watch = (lambda index, slot, text: tell(index, shown[slot], text)) if tell else None
     scripts = planned.fill(preset.writer, preset.settings, plans, replace(sampling, watch=watch), (1 - strength) ** 2)
 
     written = [[script.content(shown.index(at)) for at in targets] for script in scripts]

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from starlette.requests import Request
 
@@ -29,7 +29,8 @@ class Lane:
         await request.body()  # after this, the only message left to come is the client's hanging up
         job, gone = self.start(work), asyncio.ensure_future(request.receive())
         try:
-            await asyncio.wait([job.result, gone], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [job.result, gone]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not job.result.done():
                 raise _cancelled()
             return job.result.result()

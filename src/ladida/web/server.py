@@ -19,7 +19,7 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, ValueError, TypeError) as error:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else "no such host"
+        reason = os.strerror(code) if (code := getattr(error, "errno", 0) or 0) > 0 else "no such host"
         raise LadidaError(f"Cannot listen on {host} port {port} ({reason}). Give another --port or --host.") from error
 
 

@@ -84,7 +84,8 @@ class Script:
 
     def _lead(self, span: int) -> list[Example]:
         """The end of the fixed text just before a span, such as a prompt or the sentences before a redrawn one."""
-        layout, room, parts = self.plan.layout, self.excerpt, []
+        layout, room = self.plan.layout, self.excerpt
+        parts: list[Example] = []
         for unit in reversed(range(max(self.contexts[span], default=-1) + 1, self.spans[span].start)):
             if layout[unit].text is None or layout[unit].kind == HEADING or (parts and len(self.tokens[unit]) >= room):
                 break

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -91,7 +92,9 @@ class Network(nn.Module):
         super().__init__()
         self.settings, self.dtype, size = settings, dtype, settings.embedding
         # The source's, the target's and the softmax's, or one for all three.
-        self.tables = nn.ModuleList(nn.Embedding(tokens, size) for _ in range(1 if settings.tied_embeddings else 3))
+        self.tables: Any = nn.ModuleList(
+            nn.Embedding(tokens, size) for _ in range(1 if settings.tied_embeddings else 3)
+        )
         for table in self.tables:
             nn.init.normal_(table.weight, std=1 / math.sqrt(size))
         self.bias = nn.Parameter(torch.zeros(tokens))
@@ -99,12 +102,12 @@ class Network(nn.Module):
 
         widths = settings.encoder_widths
         self.source_place, self.into_encoder = Place(size), linear(size, widths[0])
-        self.encoder = nn.ModuleList(Convolution(a, b, ENCODER_KERNEL) for a, b in pairwise([widths[0], *widths]))
+        self.encoder: Any = nn.ModuleList(Convolution(a, b, ENCODER_KERNEL) for a, b in pairwise([widths[0], *widths]))
         self.out_of_encoder = linear(widths[-1], size)
 
         widths = settings.decoder_widths
         self.target_place, self.into_decoder = Place(size), linear(size, widths[0])
-        self.decoder = nn.ModuleList(Block(a, b, settings, form) for a, b in pairwise([widths[0], *widths]))
+        self.decoder: Any = nn.ModuleList(Block(a, b, settings, form) for a, b in pairwise([widths[0], *widths]))
         self.out_of_decoder = linear(widths[-1], size, 0.3)
 
     @property

@@ -13,7 +13,7 @@ from ladida.documents.units import HEADING, Document, Unit
 
 PAD, START, RESUME, UNKNOWN, NUMBER, COPY, END, NEWLINE = range(8)
 HEADINGS = range(8, 14)  # a token for the marks of each level
-SYMBOLS = ("<pad>", "<start>", "<resume>", "<unk>", "<num>", "<copy>", "<end>", "<newline>")
+SYMBOLS: tuple[str, ...] = ("<pad>", "<start>", "<resume>", "<unk>", "<num>", "<copy>", "<end>", "<newline>")
 SYMBOLS += tuple(f"<h{depth}>" for depth in range(1, 7))
 FEWEST = 2  # uses of a word that is kept
 MOST_NUMBERS = 512
