@@ -173,3 +173,9 @@ def test_anything_is_read_or_refused(tmp_path_factory, pieces, suffix):
     (file := tmp_path_factory.getbasetemp() / f"any.{suffix}").write_bytes("".join(pieces).encode())
     with suppress(LadidaError):
         assert read(file, ReadOptions(markers="equals")).documents
+
+
+def test_a_label_typed_in_several_ways_is_one_label():
+    typed = ["Power  cut", "power cut", "power cut", "POWER CUT.", "ｐower cut", "1.5", "15", None]
+    documents = read([{"text": "It broke.", "label": label} for label in typed]).documents
+    assert [document.label for document in documents] == ["power cut"] * 5 + ["1.5", "15", None]

@@ -2,6 +2,8 @@
 
 import os
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -80,7 +82,17 @@ def read(source: Source, options: ReadOptions = ReadOptions()) -> Corpus:
             f"--label-field: {options.label_field!r} gives no document a label. "
             "Name a field or a front-matter key, or sort files into folders and use 'folder'."
         )
-    return Corpus(reader.documents, reader.skipped)
+    return Corpus(_labelled_alike(reader.documents), reader.skipped)
+
+
+def _labelled_alike(documents: list[Document]) -> list[Document]:
+    """Labels typed as `Outage`, `outage` and `outage.` all take the commonest spelling."""
+    usual: dict[str, str] = {}
+    spelling = {
+        label: usual.setdefault(" ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split()), label)
+        for label, _ in Counter(d.label for d in documents if d.label).most_common()
+    }
+    return [replace(d, label=spelling[d.label]) if d.label else d for d in documents]
 
 
 class _Reader:

@@ -95,8 +95,8 @@ class Network(nn.Module):
         self.tables: Any = nn.ModuleList(
             nn.Embedding(tokens, size) for _ in range(1 if settings.tied_embeddings else 3)
         )
-        for table in self.tables:
-            nn.init.normal_(table.weight, std=1 / math.sqrt(size))
+        for weight in self.tables.parameters():
+            nn.init.normal_(weight, std=1 / math.sqrt(size))
         self.bias = nn.Parameter(torch.zeros(tokens))
         self.dropout = nn.Dropout(settings.dropout)
 
