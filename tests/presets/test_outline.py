@@ -190,3 +190,15 @@ def test_its_own_outline_makes_an_article_likelier_and_the_bound_adds_both_stage
     assert preset.lower_bound(documents, prompts, own) == pytest.approx(expected)
     greedy, best = (preset.likeliest_outlines(prompts[:1], candidates) for candidates in (1, 5))
     assert totals(preset.score_outlines(best, prompts[:1])) <= totals(preset.score_outlines(greedy, prompts[:1]))
+
+
+def test_a_lone_passage_is_not_much_shorter_than_a_short_document(outliner):
+    network, rng = outliner._preset.writer, np.random.default_rng(0)
+
+    def tokens(lines):
+        row = passages.PassageRow(network, points.passages(lines, None)[0], rng, passages.Rules(2, 100, 60, 0))
+        while row.running:
+            row.push(network.end if row.may_end else network.backbone.full_stop)
+        return row.transcript.written
+
+    assert [tokens(["It leaked."] * count) // 10 for count in (1, 3)] == [6, 2]

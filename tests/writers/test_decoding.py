@@ -11,6 +11,7 @@ from ladida.pretrained import fetch
 from ladida.writers import decoding, examples, flat, planned
 from ladida.writers.adapters import Adapters
 from ladida.writers.backbone import Backbone
+from ladida.writers.cache import KeyValues
 from ladida.writers.examples import Example
 from ladida.writers.sampling import Sampling
 
@@ -151,3 +152,17 @@ def test_bfloat16_scores_as_float32_does(model, model_folder):
     assert presets[1].write([model.plan(seed=0)], Sampling(0, 1, 1))[0].headings == ("Cause", "Fix")
     assert rounded != exact
     assert rounded == pytest.approx(exact, rel=0.03)
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "gpt_neox", "opt", "mistral"])
+def test_bfloat16_with_padding_and_a_cache_reads_as_float32_does(architecture, tmp_path):
+    source, device = fetch(tiny.backbone(tmp_path, architecture)), torch.device("cpu")
+    exact, rough = (Backbone(source, device, dtype, 128) for dtype in (torch.float32, torch.bfloat16))
+    embeddings = exact.embedding(torch.arange(5, 29).view(2, 12))
+    mask, cache = torch.arange(12) >= torch.tensor([[0], [4]]), KeyValues(2, 12, rough.cache_dtype)
+    with torch.inference_mode():
+        rough.run(embeddings[:, :-1], lambda _, x: x, mask[:, :-1], cache)
+        found = rough.run(embeddings[:, -1:], lambda _, x: x, mask, cache)[1, 0]
+        expected = exact.run(embeddings[1:, 4:], lambda _, x: x)[0, -1]
+    assert rough.cache_dtype == torch.float32
+    assert (found - expected).norm() < 0.03 * expected.norm()

@@ -62,13 +62,13 @@ class Lesson:
 class Outline(Preset):
     Settings = OutlineSettings
     needs, takes = ("backbone",), ("prompt", "outline")
-    sizes: Tensor  # the lines of a short and a long outline, and the tokens of a short and a long passage
+    sizes: Tensor  # [3, 2]: a short and a long outline in lines, then passage and document in tokens
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.backbone = Backbone(self.pretrained("backbone"), self.device, self.dtype, self.settings.context_tokens)
         self.writer = Network(self.backbone, self.settings.adapter_rank)
-        self.register_buffer("sizes", torch.zeros(2, 2, dtype=torch.int64))
+        self.register_buffer("sizes", torch.zeros(3, 2, dtype=torch.int64))
 
     def points(self, document: Document) -> list[Point]:
         """Where the lines of the document's own outline lie in it, headings included."""
@@ -101,8 +101,9 @@ class Outline(Preset):
         train = run.sample("reading", split.train, READING_SHARE, lambda ds: [self._lesson(d, next(rngs)) for d in ds])
         self.writer.lexicon.count([lesson.tokens.tolist() for lesson in train])
         lines, sizes = [lesson.lines for lesson in train], [size for lesson in train for size in lesson.sizes]
+        totals = [sum(lesson.sizes) for lesson in train]
         self.sizes = torch.tensor(
-            [np.quantile(each, [SHORT, LONG]).round().astype(int).tolist() for each in (lines, sizes)]
+            [np.quantile(each, [SHORT, LONG]).round().astype(int).tolist() for each in (lines, sizes, totals)]
         )
         if max(lines) == 1:
             run.note("Every document is one passage, so outlines will have one point. Lower min_sentences for more.")
@@ -137,7 +138,7 @@ class Outline(Preset):
             for passage in outline
         ]
         short, long = self.sizes[1].tolist()
-        rules = passages.Rules(short, long, self.settings.point_share)
+        rules = passages.Rules(short, long, int(self.sizes[2, 0]), self.settings.point_share)
         texts = iter(passages.write(self.writer, wanted, sampling, self.settings.memory_mb, rules))
         return [
             parse("\n\n".join(islice(texts, len(outline))), label=plan.label, prompt=plan.prompt)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ladida.errors import LadidaError, cause
 from ladida.hardware import autocast
 from ladida.pretrained import Pretrained, load_causal
-from ladida.writers import matrices
+from ladida.writers import attention, matrices
 from ladida.writers.cache import KeyValues
 
 Adapt = Callable[[int, Tensor], Tensor]  # changes the hidden states before block i; i = depth is after the last block
@@ -39,8 +39,8 @@ class Backbone:
                 f"({cause(error)}). Choose another backbone."
             ) from error
         matrices.tune(self.blocks, dtype)
-        self.dtype = dtype
-        self.cache_bytes = self.cache_bytes * dtype.itemsize // 4
+        self.dtype, self.cache_dtype = dtype, attention.tune(model, device, dtype)
+        self.cache_bytes = self.cache_bytes * self.cache_dtype.itemsize // 4
 
     def _take_apart(self, model: Any, context: int) -> None:
         config, tokenizer = model.config, self.tokenizer

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 from transformers.cache_utils import Cache, DynamicLayer
 
@@ -10,16 +11,18 @@ class _Layer(DynamicLayer):
     keys: Tensor
     values: Tensor
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, dtype: torch.dtype | None) -> None:
         super().__init__()
-        self.capacity, self.used = capacity, 0
+        self.capacity, self.used, self.precision = capacity, 0, dtype
         self.stores: list[Tensor] = []
 
     def update(self, keys: Tensor, values: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, Tensor]:
         if not self.stores:
             self.lazy_initialization(keys, values)
             # Rotary keys come in float32 under autocast; the values have the precision that attention runs in.
-            self.stores = [values.new_empty(*x.shape[:2], self.capacity, x.shape[3]) for x in (keys, values)]
+            self.stores = [
+                values.new_empty(*x.shape[:2], self.capacity, x.shape[3], dtype=self.precision) for x in (keys, values)
+            ]
         start, self.used = self.used, self.used + keys.shape[2]
         for store, new in zip(self.stores, (keys, values), strict=True):
             store[: len(new), :, start : self.used] = new
@@ -30,8 +33,8 @@ class _Layer(DynamicLayer):
 class KeyValues(Cache):
     """A batch may shrink: a smaller one uses the first rows."""
 
-    def __init__(self, layers: int, capacity: int) -> None:
-        super().__init__(layers=[_Layer(capacity) for _ in range(layers)])
+    def __init__(self, layers: int, capacity: int, dtype: torch.dtype | None = None) -> None:
+        super().__init__(layers=[_Layer(capacity, dtype) for _ in range(layers)])
 
     def move(self, source: int, target: int) -> None:
         for layer in self.layers:

@@ -79,7 +79,7 @@ class Batch:
     def __init__(self, network: Adapters, rows: list[Row], capacity: int) -> None:
         self.network, self.rows, self.capacity = network, rows, capacity
         self.device = device = network.backbone.device
-        self.cache = KeyValues(len(network.backbone.blocks), capacity)
+        self.cache = KeyValues(len(network.backbone.blocks), capacity, network.backbone.cache_dtype)
         self.column = 0
         self.padding = max(len(row.tokens) for row in rows) - torch.tensor([len(row.tokens) for row in rows])
         self.padding = self.padding.to(device)

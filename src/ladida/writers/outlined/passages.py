@@ -34,6 +34,7 @@ _FENCE = re.compile(r"^ {0,3}(`{3,}|~{3,})", re.MULTILINE)
 class Rules:
     short: int  # the tokens of a short passage of the corpus
     long: int
+    whole: int  # those of a short document
     share: float  # of a point's key words that its sentence must have
 
 
@@ -119,7 +120,8 @@ class PassageRow(TranscriptRow):
     @property
     def may_end(self) -> bool:
         if self.transcript.part == Part.AFTER:
-            return self.transcript.written >= max(self.rules.short, self.given + 1)
+            part = min(self.rules.whole // self.passage.count, self.rules.long)
+            return self.transcript.written >= max(self.rules.short, part, self.given + 1)
         return self.transcript.part == Part.BEFORE or bool(self.parts[Part.SAYING])
 
     def push(self, token: int) -> None:

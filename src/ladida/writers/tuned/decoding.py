@@ -61,7 +61,7 @@ def _fill_window(
 ) -> None:
     """Reads the latest half of a window, and writes until the window is full. Finished rows leave `rows`."""
     network, written = writer.network, len(rows[0].tokens)
-    first, keys = max(written - capacity // 2, 0), KeyValues(network.shape.layers, capacity)
+    first, keys = max(written - capacity // 2, 0), KeyValues(network.shape.layers, capacity, network.cache_dtype)
     step = max(1, PREFILL_TOKENS // len(rows))
     for at in range(first, written, step):
         _read(writer, rows, at, min(at + step, written), keys)

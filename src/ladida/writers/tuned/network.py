@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from ladida.errors import LadidaError, cause
 from ladida.hardware import autocast
 from ladida.pretrained import Pretrained, load_causal
-from ladida.writers import matrices
+from ladida.writers import attention, matrices
 from ladida.writers.cache import KeyValues
 from ladida.writers.matrices import Matrix
 
@@ -99,6 +99,7 @@ class Network:
             self.start = self.end if self.tokenizer.bos_token_id is None else int(self.tokenizer.bos_token_id)
             # transformers renamed this argument within the range of versions that we support.
             self._cache = "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
+            self.cache_dtype = attention.tune(self.model, device, dtype)
             self.model.requires_grad_(lora is None)
             if lora:
                 _add_lora(self.model, lora, dtype)  # on the CPU, whose generator is seeded
@@ -112,7 +113,7 @@ class Network:
     def _verify(self) -> None:
         """Fails now, and not after training, if the model cannot decode through our cache."""
         tokens, _ = self.tokenize("It rained.")
-        cache = KeyValues(self.shape.layers, len(tokens))
+        cache = KeyValues(self.shape.layers, len(tokens), self.cache_dtype)
         self._run(self.model, self.embedding(torch.tensor([tokens], device=self.device)), cache)
         if not all(layer.used == len(tokens) for layer in cache.layers):
             raise ValueError("some of its layers keep no keys")
