@@ -25,7 +25,6 @@ from ladida.training.run import Run
 from ladida.training.split import Split
 from ladida.writers import examples, planned
 from ladida.writers.adapters import Adapters
-from ladida.writers.backbone import Backbone
 from ladida.writers.pieces import in_pieces
 from ladida.writers.planned import Script
 from ladida.writers.sampling import Sampling
@@ -41,9 +40,7 @@ class Default(Preset):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         settings = self.settings
-        self.backbone = backbone = Backbone(
-            self.pretrained("backbone"), self.device, self.dtype, settings.context_tokens
-        )
+        self.backbone = backbone = self.frozen_backbone()
         self.space = Space(settings.encoder, self.revisions["encoder"], backbone.device, backbone.dtype)
         self.layouts = Layouts(self.symbols)
         self.planner = Planner(settings, backbone.device)

@@ -18,7 +18,6 @@ from ladida.training.run import Run
 from ladida.training.split import Split
 from ladida.writers import examples, flat
 from ladida.writers.adapters import Adapters
-from ladida.writers.backbone import Backbone
 from ladida.writers.sampling import Sampling
 
 READING_SHARE = 0.1
@@ -31,7 +30,7 @@ class Flat(Preset):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.backbone = Backbone(self.pretrained("backbone"), self.device, self.dtype, self.settings.context_tokens)
+        self.backbone = self.frozen_backbone()
         self.writer = Adapters(self.backbone, 0, flat.SCALARS, self.settings.adapter_rank, self.backbone.stop)
         self.register_buffer("sizes", torch.zeros(2, dtype=torch.int64))
 

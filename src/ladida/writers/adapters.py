@@ -113,7 +113,8 @@ class Adapters(nn.Module):
         replaced = (tokens == self.end_like) & (self.lexicon.counts[self.end_like] == 0)
         bias = self.backbone.head_bias[like] - 20 * replaced.to(device)
         weight = torch.cat([self.backbone.head[like], extra.to(device)], 1)
-        matrix = Matrix(weight.to(self.backbone.dtype), bias.to(self.backbone.dtype))
+        typical = None if self.backbone.typical is None else F.pad(self.backbone.typical, (0, extra.shape[1]))
+        matrix = Matrix(weight.to(self.backbone.dtype), bias.to(self.backbone.dtype), typical)
         column = torch.full((self.end + 1,), -1).index_put((tokens,), torch.arange(len(tokens)))
         return Head(tokens.to(device), matrix, column.to(device))
 

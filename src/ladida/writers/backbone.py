@@ -3,6 +3,7 @@
 import inspect
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,12 @@ from ladida.writers.cache import KeyValues
 
 Adapt = Callable[[int, Tensor], Tensor]  # changes the hidden states before block i; i = depth is after the last block
 
+# Any varied text will do: it shows which channels of the hidden states are large.
+TYPICAL = (
+    "The report, written in 1987 by Dr. Anna Weiss, says that 42% of the town's roads (about 13.5 km) flood every "
+    'spring.\n"Why did nobody tell us?" she asked. They walked home and slept.'
+)
+
 
 def _unchanged(layer: int, hidden: Tensor) -> Tensor:
     return hidden
@@ -25,7 +32,9 @@ def _unchanged(layer: int, hidden: Tensor) -> Tensor:
 class Backbone:
     cache_bytes: int  # of one token
 
-    def __init__(self, source: Pretrained, device: torch.device, dtype: torch.dtype, context: int) -> None:
+    def __init__(
+        self, source: Pretrained, device: torch.device, dtype: torch.dtype, context: int, int8: bool = False
+    ) -> None:
         self.source, self.device, self.dtype = source, device, torch.float32
         model, self.tokenizer = load_causal(source)
         self._adapt: Adapt = _unchanged
@@ -41,6 +50,7 @@ class Backbone:
         matrices.tune(self.blocks, dtype)
         self.dtype, self.cache_dtype = dtype, attention.tune(model, device, dtype)
         self.cache_bytes = self.cache_bytes * self.cache_dtype.itemsize // 4
+        self.typical = self._observe() if int8 else None  # inputs of the head
 
     def _take_apart(self, model: Any, context: int) -> None:
         config, tokenizer = model.config, self.tokenizer
@@ -80,6 +90,22 @@ class Backbone:
         self.head *= scale
         self.head_bias = self.head_bias * scale
         self.cache_bytes = cache.bytes_per_token()
+
+    @torch.no_grad()
+    def _observe(self) -> Tensor:
+        """Gives each matrix typical inputs, and returns the head's. The first position is an outlier in every model."""
+        if not (matrices.PACKS and self.device.type == "cpu"):
+            raise LadidaError("precision=int8 needs --device cpu and an x86 processor with AVX2. Leave it out.")
+
+        def keep(matrix: Any, inputs: tuple[Any, ...]) -> None:
+            matrix.typical = inputs[0].flatten(0, -2)[1:]
+
+        tokens = torch.tensor([[self.start, *self.tokenize([TYPICAL])[0]][: self.context]])
+        with ExitStack() as hooks:
+            for module in self.blocks.modules():
+                if isinstance(module, matrices.Matrix):
+                    hooks.enter_context(module.register_forward_pre_hook(keep))
+            return self.run(self.embedding(tokens), _unchanged)[0, 1:]
 
     def _before(self, layer: int, block: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         # On MPS, attention gives NaN for padding that sees nothing, and the cache would pass it on to real tokens.

@@ -6,17 +6,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ladida.writers import int8
+
 # The rows of a decoding step are few. For those, oneDNN on weights packed beforehand beats the default BLAS.
 PACKS = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 FEW_ROWS = 256
 
 
 class Matrix(nn.Module):
-    """A linear layer whose `weight` [out, in] never changes."""
+    """A linear layer whose `weight` [out, in] never changes. Given `typical` inputs, it decodes in int8."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None = None, typical: Tensor | None = None) -> None:
         super().__init__()
-        self.weight, self.bias = weight, bias
+        self.weight, self.bias, self.typical = weight, bias, typical
+        self.rounded: int8.Product | None = None
         self.packed: Tensor | None = None
         self.packs = PACKS and weight.is_cpu
         if self.packs and weight.dtype == torch.bfloat16:
@@ -26,6 +29,9 @@ class Matrix(nn.Module):
         x = x.to(self.weight.dtype)
         if not (self.packs and x.numel()):
             return F.linear(x, self.weight, self.bias)
+        if self.typical is not None and torch.is_inference_mode_enabled():
+            self.rounded = self.rounded or int8.Product(self.weight, self.bias, self.typical)
+            return self.rounded(x)
         if not (torch.is_inference_mode_enabled() and x.numel() <= FEW_ROWS * x.shape[-1]):
             return (_Product.apply if x.dtype == torch.float32 else F.linear)(x, self.weight, self.bias)
         if self.packed is None:
