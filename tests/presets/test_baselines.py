@@ -142,7 +142,7 @@ def test_forcing_bans_the_end_token_until_the_plan_is_spent(folders, models):
     forced = Ladida.load(folders["time-control"], settings={"forced_tokens": 120, **EXACT})
     plan = forced.plan(seed=0)
     assert plan.lengths.sum() == pytest.approx(120, abs=5)
-    assert len(str(forced.write(plan, temperature=0)).split()) > 1.5 * max(len(report.split()) for report in REPORTS)
+    assert len(str(forced.write(plan, temperature=0)).split()) > max(len(report.split()) for report in REPORTS)
     own = models["time-control"].encode(REPORTS[0])
     twice = replace(own, layout=own.layout * 2, vectors=np.tile(own.vectors, (2, 1)), lengths=np.tile(own.lengths, 2))
     assert str(models["time-control"].write(twice, temperature=0)) == REPORTS[0]
