@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 SHARE_RIDGE = 4.0
-TELLING, CHANCE = 4, 0.003  # so many times commoner under one label than under the rest, and so unlikely by luck
+TELLING, CHANCE = 4, 0.001  # so many times commoner under one label than under the rest, and so unlikely by luck
 FEWEST = 3  # documents of that label
 
 
