@@ -166,3 +166,11 @@ def test_bfloat16_with_padding_and_a_cache_reads_as_float32_does(architecture, t
         expected = exact.run(embeddings[1:, 4:], lambda _, x: x)[0, -1]
     assert rough.cache_dtype == torch.float32
     assert (found - expected).norm() < 0.03 * expected.norm()
+
+
+def test_a_row_that_longs_for_line_breaks_gets_two_at_a_time(flat_folder):
+    network = Ladida.load(flat_folder)._preset.writer
+    row, newline = flat.DocumentRow(network, Plan("none"), 20, 20), network.backbone.newline
+    row.bonuses = {newline: 60.0, network.end: -60.0}
+    decoding.decode(network, [row], Sampling(0, 1), 64)
+    assert [token == newline for token in row.written] == [True, True, False] * 10

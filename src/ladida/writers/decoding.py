@@ -93,7 +93,7 @@ class Batch:
         extra = torch.tensor([row.extra + [network.end] * (most - len(row.extra)) for row in rows], dtype=torch.int64)
         self.extra = extra.to(device)
         self.extra_head = network.head_of(extra[extra != network.end].unique()) if most else None
-        head = network.pruned_head.tokens
+        head, self.newline = network.pruned_head.tokens, int(network.pruned_head.column[network.backbone.newline])
         self.foreign = {
             label: torch.isin(head, network.lexicon.foreign(label).to(device)) for label in {row.label for row in rows}
         }
@@ -172,6 +172,9 @@ class Batch:
             rows, tokens, bonuses = (torch.tensor(part, device=self.device) for part in zip(*favoured, strict=True))
             columns = self._columns(rows, tokens)
             probabilities[rows[columns >= 0], columns[columns >= 0]] *= bonuses[columns >= 0].exp()
+        if self.newline >= 0:  # or a row that may not end yet would fill up with blank lines
+            blank = [row.tokens[-2:] == [network.backbone.newline] * 2 for row in self.rows]
+            probabilities[:, self.newline] *= ~torch.tensor(blank, device=self.device)
         probabilities[:, :end] += 1e-30  # leaves something to choose where END was certain
         probabilities[:, end] *= torch.tensor([row.may_end for row in self.rows], device=self.device)
         return probabilities
