@@ -14,7 +14,6 @@ from ladida.planners.briefs import arrange
 from ladida.plans import Request, layout_of
 from ladida.training.split import split
 from ladida.writers import decoding, wishes
-from ladida.writers.lexicon import Lexicon
 
 DRAWN = layout_of(parse("## Cause\n\nIt ran. It sat. It broke.\n\n## Fix\n\nWe came. We went."), {"Cause", "Fix"})
 PROMPTS = [
@@ -173,26 +172,6 @@ def test_labels_are_learnt_and_a_rare_one_too(preset, small):
         assert text.count(things[label]) > 3 * text.count(things[other])
     with pytest.raises(LadidaError, match="Choose from 'water', 'lifting'"):
         model.generate(label="fire")
-
-
-def test_tokens_tell_of_a_label_only_when_far_commoner_under_it_and_not_by_luck():
-    everywhere, wet, dry, both, rare = range(5)
-    documents = [[[everywhere, wet, both]]] * 20 + [[[everywhere], [dry]]] * 20 + [[[everywhere, both]]] * 20
-    documents[0] = documents[1] = [[everywhere, wet, both, rare]]
-    lexicon = Lexicon(5, 2, 2)
-    lexicon.fit_labels([*documents, [[wet]]], ["wet"] * 20 + ["dry"] * 20 + ["plain"] * 20 + [None])
-    found = {label: lexicon.foreign(label).tolist() for label in ("wet", "dry", "plain", "unknown", None)}
-    assert found == {"wet": [dry], "dry": [wet], "plain": [wet, dry], "unknown": [], None: []}
-
-
-@pytest.mark.parametrize("preset", ["default", "flat"])
-def test_other_labels_words_are_held_back_before_the_writer_has_learnt_them(preset, small, tmp_path):
-    things = {"water": "pump", "lifting": "crane"}
-    records = [{"text": f"The {things[name]} {n} failed.", "label": name} for n, name in enumerate([*things] * 20)]
-    Ladida.train(records, steps=1, preset=preset, settings=small).save(tmp_path / "m")
-    for penalty, appears in ((0, True), (20, False)):
-        model = Ladida.load(tmp_path / "m", settings={"label_penalty": penalty})
-        assert ("crane" in " ".join(map(str, model.generate(30, seed=0, label="water")))) == appears
 
 
 def test_a_sample_of_the_corpus_has_every_label():

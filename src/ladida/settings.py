@@ -83,7 +83,6 @@ class AdapterSettings(Settings):
     diffusion_steps: int = ranged(24, 2, 1000)
     trust: float = ranged(0.8, 0, 1)
     subject_bonus: float = ranged(2.0, 0, 10)
-    label_penalty: float = ranged(4.0, 0, 20)
 
 
 def plain(key: str) -> str:

@@ -59,7 +59,6 @@ class Default(Preset):
             run.note(f"{long} documents are longer than the planner's window, so they are used in windows.")
         units = [unit for script in seen for unit in script.tokens]
         self.writer.lexicon.count(units)
-        self.writer.lexicon.fit_labels([script.tokens for script in seen], [script.plan.label for script in seen])
         if not self.trained:
             vectors = np.concatenate([script.plan.vectors for script in seen])
             self.writer.lexicon.fit_shares(units, vectors, self.backbone.head)

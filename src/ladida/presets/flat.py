@@ -43,7 +43,6 @@ class Flat(Preset):
         self.sizes = torch.tensor([int(np.quantile(sizes, 0.9)), max(sizes)])
         names = [document.label for document in split.train]
         self.symbols["labels"] = labels.count(names, self.symbols.get("labels", {}))
-        self.writer.lexicon.fit_labels(train, names[: len(train)])
         pairs = labels.balanced(list(zip(train, names, strict=False)), names[: len(train)])
         held_out = [(flat.tokenize(self.backbone, document), document.label) for document in split.valid]
         seen, valid = ([s for pair in side for s in flat.sources(self.writer, *pair)] for side in (pairs, held_out))

@@ -68,16 +68,13 @@ class Preset(nn.Module, ABC):
                 f"Use {' or '.join(self.modes)}, or train the preset ladida-{mode}."
             )
         trust = 0 if mode == "c" else getattr(settings, "trust", 1)
-        return Sampling(
-            settings.temperature, settings.top_p, trust, settings.top_k, getattr(settings, "label_penalty", 0)
-        )
+        return Sampling(settings.temperature, settings.top_p, trust, settings.top_k)
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
-        """An empty buffer takes its size from the corpus, and stays empty in a model that has none."""
-        empty = {name: buffer for name, buffer in self.named_buffers() if not buffer.numel()}
-        for name in empty.keys() & tensors.keys():
-            empty[name].resize_(tensors[name].shape)
-        self.load_state_dict({**empty, **tensors})
+        for name, buffer in self.named_buffers():
+            if not buffer.numel():  # its size comes from the corpus
+                buffer.resize_(tensors[name].shape)
+        self.load_state_dict(tensors)
         self.trained = True
 
     def refuse_foreign(self, plans: Sequence[Plan], space: str) -> None:

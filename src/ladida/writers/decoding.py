@@ -21,7 +21,6 @@ class Row(ABC):
     def __init__(self, tokens: list[int], cues: list[np.ndarray], rng: np.random.Generator) -> None:
         self.tokens, self.cues, self.rng = tokens, cues, rng
         self.extra: list[int] = []  # tokens that the corpus lacks but this row may write; see `unseen`
-        self.label: str | None = None  # other labels' tokens are held back
         self.bonuses: dict[int, float] = {}  # added to the log-probabilities of the next token
 
     @property
@@ -93,10 +92,7 @@ class Batch:
         extra = torch.tensor([row.extra + [network.end] * (most - len(row.extra)) for row in rows], dtype=torch.int64)
         self.extra = extra.to(device)
         self.extra_head = network.head_of(extra[extra != network.end].unique()) if most else None
-        head, self.newline = network.pruned_head.tokens, int(network.pruned_head.column[network.backbone.newline])
-        self.foreign = {
-            label: torch.isin(head, network.lexicon.foreign(label).to(device)) for label in {row.label for row in rows}
-        }
+        self.newline = int(network.pruned_head.column[network.backbone.newline])
 
     def run(self, sampling: Sampling) -> None:
         width = max(len(row.tokens) for row in self.rows)
@@ -108,8 +104,7 @@ class Batch:
             read = self._read(tokens[:, at : at + step], cues[:, at : at + step])
         while True:
             offsets = torch.tensor([row.rng.integers(OFFSETS) for row in self.rows], device=self.device)
-            probabilities = self._probabilities(*read, sampling.label_penalty)
-            columns, known = choose(probabilities, offsets, sampling), self.network.pruned_head.tokens
+            columns, known = choose(self._probabilities(*read), offsets, sampling), self.network.pruned_head.tokens
             chosen = known[columns.clamp(max=len(known) - 1)]
             if self.extra_head:
                 beyond = self.extra.gather(1, (columns - len(known)).clamp(min=0)[:, None])[:, 0]
@@ -152,14 +147,12 @@ class Batch:
         found, at = (self.extra[rows] == tokens[..., None]).max(-1)
         return torch.where((columns < 0) & found, len(self.network.pruned_head.tokens) + at, columns)
 
-    def _probabilities(self, states: Tensor, queries: Tensor, current: Tensor, label_penalty: float = 0) -> Tensor:
+    def _probabilities(self, states: Tensor, queries: Tensor, current: Tensor) -> Tensor:
         network, head, end = self.network, self.network.pruned_head, len(self.network.pruned_head.tokens) - 1
         first, keys = self.first[: len(states), :OPENING], self.keys[: len(states), :OPENING]
         columns = self._columns(torch.arange(len(states), device=self.device)[:, None], first)
         choice = network.point(queries, current, Opening(first, first.roll(1, 1), keys), columns[:, None] >= 0).exp()
         logits, absent = network.logits(states, head), self.extra == network.end
-        if label_penalty and any(self.foreign):
-            logits -= label_penalty * torch.stack([self.foreign[row.label] for row in self.rows])
         if self.extra_head:
             extra = network.logits(states, self.extra_head).gather(1, self.extra_head.column[self.extra])
             logits = torch.cat([logits, extra.masked_fill(absent, -torch.inf)], 1)

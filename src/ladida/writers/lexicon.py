@@ -1,6 +1,5 @@
-"""What the corpus says of each token: how common it is, its share of a sentence's vector, and its labels."""
+"""What the corpus says of each token: how common it is, and its share of a sentence's vector."""
 
-import zlib
 from collections.abc import Sequence
 from itertools import chain
 
@@ -9,8 +8,6 @@ import torch
 from torch import Tensor, nn
 
 SHARE_RIDGE = 4.0
-TELLING, CHANCE = 4, 0.001  # so many times commoner under one label than under the rest, and so unlikely by luck
-FEWEST = 3  # documents of that label
 
 
 class Lexicon(nn.Module):
@@ -20,7 +17,6 @@ class Lexicon(nn.Module):
     fitted: Tensor  # the tokens that have a row in `shares`
     shares: Tensor
     estimator: Tensor  # [D, W], from a token's output embedding to its share
-    telling: Tensor  # [N, 2]: a label's key, and a token that tells labels apart and that this label uses
 
     def __init__(self, size: int, embedding_width: int, latent_width: int) -> None:
         super().__init__()
@@ -28,7 +24,6 @@ class Lexicon(nn.Module):
         self.register_buffer("fitted", torch.zeros(0, dtype=torch.int32))
         self.register_buffer("shares", torch.zeros(0, latent_width, dtype=torch.float16))
         self.register_buffer("estimator", torch.zeros(embedding_width, latent_width))
-        self.register_buffer("telling", torch.zeros(0, 2, dtype=torch.int64))
 
     def count(self, units: Sequence[Sequence[int]]) -> None:
         """Adds to the vocabulary, and never takes from it."""
@@ -51,39 +46,8 @@ class Lexicon(nn.Module):
         gram += torch.eye(len(gram)) * gram.diagonal().mean() * 0.01
         self.estimator = torch.linalg.solve(gram, (known.T @ self.shares.float()).double()).float().contiguous()
 
-    def fit_labels(self, documents: Sequence[Sequence[Sequence[int]]], labels: Sequence[str | None]) -> None:
-        """Finds the tokens that are far commoner under some labels, by how many `documents` have them."""
-        from scipy.stats import binom
-
-        names = np.unique([_key(label) for label in labels if label is not None])
-        if len(names) < 2:
-            return
-        found = np.zeros((len(names), len(self.counts)), np.int32)
-        for units, label in zip(documents, labels, strict=True):
-            if label is not None:
-                found[names.searchsorted(_key(label)), list(set(chain(*units)))] += 1
-        total, sizes = found.sum(0), found.sum(1).clip(1)  # longer documents have more of every token
-        row, token = np.nonzero(found >= FEWEST)
-        own, size = found[row, token], sizes[row]
-        commoner = own / size >= TELLING * (total[token] - own) / (sizes.sum() - size)
-        tokens = np.unique(token[commoner & (binom.sf(own - 1, total[token], size / sizes.sum()) < CHANCE)])
-        rates = found[:, tokens] / sizes[:, None]
-        row, at = np.nonzero(rates * TELLING > rates.max(0))
-        marks = np.stack([names, np.full(len(names), -1)], 1)  # so that a label with no token of its own is known
-        self.telling = torch.from_numpy(np.concatenate([marks, np.stack([names[row], tokens[at]], 1)]))
-
-    def foreign(self, label: str | None) -> Tensor:
-        """The tokens that tell of other labels than this one."""
-        keys, tokens = self.telling.T
-        own = tokens[:0] if label is None else tokens[keys == _key(label)]
-        return tokens[~torch.isin(tokens, own) & bool(len(own))].unique()
-
     def all_shares(self, embeddings: Tensor) -> Tensor:
         """[V, W]"""
         shares = embeddings.cpu() @ self.estimator
         shares[self.fitted] = self.shares.float()
         return shares
-
-
-def _key(label: str) -> int:
-    return zlib.crc32(label.encode(errors="surrogatepass"))

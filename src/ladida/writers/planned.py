@@ -115,7 +115,7 @@ class SpanRow(Row):
         tokens = [script.network.backbone.start, *(token for part in context for token in part.tokens.tolist())]
         rng = generator(script.plan.seed or 0, "span", script.plan.index, span)
         super().__init__(tokens, [cue for part in context for cue in part.cues], rng)
-        self.script, self.sampling, self.hint_weight, self.label = script, sampling, hint_weight, script.plan.label
+        self.script, self.sampling, self.hint_weight = script, sampling, hint_weight
         self.unit, self.stop, self.end = script.spans[span].start, script.spans[span].stop, script.spans[span].stop
         self.subject: dict[wishes.Word, float] = {}
         self._begin_unit()

@@ -18,7 +18,6 @@ class Sampling:
     top_p: float
     trust: float = 0.0
     top_k: int = 0  # 0 is no limit
-    label_penalty: float = 0.0
     # Told a plan's index, a slot's number and its content as each is written. What it raises stops the writing.
     watch: Callable[[int, int, str], None] | None = None
 
