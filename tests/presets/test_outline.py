@@ -140,7 +140,7 @@ def test_what_cannot_be_written_is_refused(outliner):
 
 def test_a_passage_adds_no_heading_and_closes_its_code(outliner):
     network, passage = outliner._preset.writer, points.passages(["## A"], None)[0]
-    row = passages.PassageRow(network, passage, np.random.default_rng(0), passages.Rules(1, 9, 1))
+    row = passages.PassageRow(network, passage, np.random.default_rng(0), passages.Rules(1, 9, 0, 1))
     row.parts[transcript.Part.AFTER] = network.backbone.tokenize([" ## # B\n\n ```\n # c"])[0]
     assert row.markdown() == "## A\n\nB\n\n```\n# c\n```"
 
