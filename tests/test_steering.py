@@ -166,7 +166,7 @@ def test_labels_are_learnt_and_a_rare_one_too(preset, small):
     model = Ladida.train(records, steps=160, preset=preset, settings=small)
     assert model.labels == ("water", "lifting")
     for label, other in (("water", "lifting"), ("lifting", "water")):
-        documents = model.generate(10, seed=0, label=label.upper())
+        documents = model.generate(10, seed=0, label=label.upper() + ".")
         text = " ".join(map(str, documents))
         assert {document.label for document in documents} == {label}
         assert text.count(things[label]) > 3 * text.count(things[other])

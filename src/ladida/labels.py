@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ladida.documents.readers import label_key
 from ladida.errors import LadidaError
 from ladida.plans import Request
 from ladida.randomness import generator
@@ -61,7 +62,7 @@ def known_label(label: str, known: Collection[str]) -> str:
     """The label as the model spells it."""
     if not known:
         raise LadidaError(f"Label {label!r}: the model has no labels. Train with --label-field, or leave it out.")
-    alike = [name for name in known if name.strip().casefold() == label.strip().casefold()]
+    alike = [name for name in known if label_key(name) == label_key(label)]
     if label not in known and len(alike) != 1:
         shown = ", ".join(map(repr, list(known)[:20])) + " and more" * (len(known) > 20)
         raise LadidaError(f"Label {label!r}: the model does not know it. Choose from {shown}.")

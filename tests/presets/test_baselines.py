@@ -17,6 +17,7 @@ from ladida.presets.fine_tuned import footprint
 from ladida.presets.time_control import TimeControl
 from ladida.pretrained import Pretrained
 from ladida.settings import read_settings
+from ladida.writers.tuned.decoding import decode
 from ladida.writers.tuned.network import shape_of
 from ladida.writers.tuned.text import read
 from ladida.writers.tuned.writer import even_windows
@@ -142,7 +143,10 @@ def test_forcing_bans_the_end_token_until_the_plan_is_spent(folders, models):
     forced = Ladida.load(folders["time-control"], settings={"forced_tokens": 120, **EXACT})
     plan = forced.plan(seed=0)
     assert plan.lengths.sum() == pytest.approx(120, abs=5)
-    assert len(str(forced.write(plan, temperature=0)).split()) > max(len(report.split()) for report in REPORTS)
+    (row,) = forced._preset.rows([plan])
+    decode(forced._preset.writer, [row], forced._preset.sampling(temperature=0), 64)
+    assert row.slots[-1] >= len(plan.vectors) - 1 or len(row.tokens) >= 2 * plan.lengths.sum() - 1
+    assert len(row.tokens) > max(models["time-control"].encode(report).lengths.sum() for report in REPORTS)
     own = models["time-control"].encode(REPORTS[0])
     twice = replace(own, layout=own.layout * 2, vectors=np.tile(own.vectors, (2, 1)), lengths=np.tile(own.lengths, 2))
     assert str(models["time-control"].write(twice, temperature=0)) == REPORTS[0]

@@ -85,13 +85,16 @@ def read(source: Source, options: ReadOptions = ReadOptions()) -> Corpus:
     return Corpus(_labelled_alike(reader.documents), reader.skipped)
 
 
+def label_key(label: str) -> str:
+    """The same for `Outage`, `outage` and `outage.`."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().strip().rstrip(".").split())
+
+
 def _labelled_alike(documents: list[Document]) -> list[Document]:
-    """Labels typed as `Outage`, `outage` and `outage.` all take the commonest spelling."""
+    """Labels with one key all take the commonest spelling."""
     usual: dict[str, str] = {}
-    spelling = {
-        label: usual.setdefault(" ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split()), label)
-        for label, _ in Counter(d.label for d in documents if d.label).most_common()
-    }
+    common = Counter(d.label for d in documents if d.label).most_common()
+    spelling = {label: usual.setdefault(label_key(label), label) for label, _ in common}
     return [replace(d, label=spelling[d.label]) if d.label else d for d in documents]
 
 

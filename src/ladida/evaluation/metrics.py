@@ -190,6 +190,10 @@ class Scorer:
         return documents
 
     def paired(self, row: str, fewest: int) -> tuple[list[Document], list[Document]]:
+        """People's row is only a yardstick, and slow to read, so it is not scored where no set beside it can be."""
+        sizes = [len(sample.texts) for name, sample in self.rows.items() if name != PEOPLE]
+        if max(sizes, default=fewest) < fewest:
+            raise Undefined(f"needs {fewest} documents with text in each sample")
         return self.matched(row, max(fewest, self.sample_size)), self.matched(None, fewest)
 
     def judge(self, name: str) -> "Judge":

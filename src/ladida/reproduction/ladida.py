@@ -8,7 +8,7 @@ import numpy as np
 
 from ladida.documents.markdown import parse
 from ladida.documents.units import HEADING, Document
-from ladida.evaluation import mauve, ratings
+from ladida.evaluation import ratings
 from ladida.evaluation.controls import Controls
 from ladida.evaluation.likelihood import perplexity_score
 from ladida.evaluation.metrics import PEOPLE, Settings
@@ -47,14 +47,12 @@ def reproduce(study: Study, settings: Settings, data_set: str | None) -> str:
     """The results page. Beside it go `report.html`, with the figures, and the rating sheets."""
     people = halve(study.corpus.test)[0]
     real = [Document(d.units[:SCORED_UNITS]) for d in people[: max(2, round(SCORED_SHARE * study.documents))]]
-    # MAUVE would read all the held-out text for people's row alone.
-    metrics = [name for name in METRICS if name != "mauve_c2" or study.documents >= mauve.FEWEST]
     seeds, tables = [], []
     for seed in range(study.seeds):
         seeds.append(found := study.measured(seed, lambda name, model: _measure(name, model, real, study.documents)))
         sets = {name: list(map(parse, result["texts"])) for name, result in found.items() if "texts" in result}
         train, test = study.corpus.train, study.corpus.test
-        tables.append(evaluate(sets, test, train=train, metrics=metrics, settings=settings, report=study.progress))
+        tables.append(evaluate(sets, test, train=train, metrics=METRICS, settings=settings, report=study.progress))
     first = tables[0]
     losses = {
         name: [np.array(d)[:, :2] for d in seeds[0][name]["losses"] if d] for name in first.sets if name != PEOPLE
@@ -130,12 +128,14 @@ def _generation(seeds: Seeds, tables: Sequence[Table], data_set: str | None, sco
     unended = [
         found["ladida-v"]["figures"]["percentage of plans with no EOD"] for found in seeds if "ladida-v" in found
     ]
+    features = (
+        f"MAUVE has c = 2, and features from {first.settings.feature_model} in chunks of {first.settings.chunk:,} "
+        "tokens. `report.html` has it and S-PPL by position (Figures 2 and 3)."
+    )
     notes = [
         f"S-PPL is per token, on the first {SCORED_UNITS} sentences of {scored:,} held-out documents. A system with a "
         "plan has seen each sentence's own vector, so never rank it against one without.",
-        f"MAUVE has c = 2, and features from {first.settings.feature_model} in chunks of {first.settings.chunk:,} "
-        "tokens. `report.html` has it and S-PPL by position (Figures 2 and 3).",
-        *([] if "mauve_c2" in first.metrics else [f"MAUVE is left out: it needs {mauve.FEWEST} documents."]),
+        *[features] * any(first.curves.values()),
         *first.notes()[1:],
         *sorted(reasons),
         *([f"{np.mean(unended):.0f}% of LADIDA's plans had no EOD."] if unended else []),

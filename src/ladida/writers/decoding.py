@@ -92,7 +92,6 @@ class Batch:
         extra = torch.tensor([row.extra + [network.end] * (most - len(row.extra)) for row in rows], dtype=torch.int64)
         self.extra = extra.to(device)
         self.extra_head = network.head_of(extra[extra != network.end].unique()) if most else None
-        self.newline = int(network.pruned_head.column[network.backbone.newline])
 
     def run(self, sampling: Sampling) -> None:
         width = max(len(row.tokens) for row in self.rows)
@@ -161,16 +160,18 @@ class Batch:
         copied = (choice[:, :, 1:] * (first[:, :, None] == first[:, None])).sum(2)
         columns = columns.masked_fill(columns < 0, end)
         probabilities.scatter_(1, columns, probabilities.gather(1, columns) + copied * (columns != end))
-        if favoured := [(at, *pair) for at, row in enumerate(self.rows) for pair in row.bonuses.items()]:
+        if favoured := [(at, *pair) for at, row in enumerate(self.rows) for pair in self._bonuses(row).items()]:
             rows, tokens, bonuses = (torch.tensor(part, device=self.device) for part in zip(*favoured, strict=True))
             columns = self._columns(rows, tokens)
             probabilities[rows[columns >= 0], columns[columns >= 0]] *= bonuses[columns >= 0].exp()
-        if self.newline >= 0:  # or a row that may not end yet would fill up with blank lines
-            blank = [row.tokens[-2:] == [network.backbone.newline] * 2 for row in self.rows]
-            probabilities[:, self.newline] *= ~torch.tensor(blank, device=self.device)
         probabilities[:, :end] += 1e-30  # leaves something to choose where END was certain
         probabilities[:, end] *= torch.tensor([row.may_end for row in self.rows], device=self.device)
         return probabilities
+
+    def _bonuses(self, row: Row) -> dict[int, float]:
+        """A third line break is banned, or a row that may not end yet would fill up with blank lines."""
+        newline = self.network.backbone.newline
+        return row.bonuses | {newline: -torch.inf} if row.tokens[-2:] == [newline] * 2 else row.bonuses
 
     def _drop_finished(self) -> None:
         for at in reversed(range(len(self.rows))):
