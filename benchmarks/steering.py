@@ -117,7 +117,7 @@ def timing(model: Ladida, test: list[Document], rng: np.random.Generator) -> Non
     numbers = [at + 1 for at, unit in enumerate(short.units[:-5]) if unit.kind == "sentence"]
     seconds: dict[str, list[float]] = {name: [] for name in texts}
     with TemporaryDirectory() as folder:
-        for seed, number in enumerate(rng.choice(numbers, 22).tolist()):
+        for seed, number in enumerate(rng.choice(numbers, 42).tolist()):
             for name in sorted(texts, reverse=seed % 2 == 1):
                 (path := Path(folder, f"{name}-{seed}.md")).write_text(texts[name], encoding="utf-8")
                 began = time.perf_counter()
@@ -126,6 +126,7 @@ def timing(model: Ladida, test: list[Document], rng: np.random.Generator) -> Non
     print("\n| Document | Median seconds for a reroll | Slowest |\n|---|---|---|")
     for name, (_, _, *times) in seconds.items():  # the first calls load the encoder
         print(f"| {len(texts[name].split()):,} words | {statistics.median(times):.2f} | {max(times):.2f} |")
+    print(f"\nLong less short, in seconds: {mean(np.subtract(seconds['long'], seconds['short'])[2:], rng)}")
 
 
 def main() -> None:

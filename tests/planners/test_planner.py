@@ -38,7 +38,7 @@ def test_given_slots_never_change(model, seed):
     planner, rng = model._preset.planner, np.random.default_rng(seed)
     x, noise = planner.prior.noise(rng, 2, 9), planner.prior.noise(rng, 2, 9)
     given = torch.from_numpy(rng.permutation(9) < 4)
-    drawn = planner.fill(x, given, torch.zeros(2, 9, place_width(12)), noise)
+    drawn = planner.fill(x, given, torch.zeros(2, 9, place_width(12)), noise, 24)
     assert torch.equal(drawn[:, given], x[:, given])
     assert (drawn != x)[:, ~given].all()
 

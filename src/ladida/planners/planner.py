@@ -78,31 +78,30 @@ class Planner(nn.Module):
         return (predicted - v.to(self.device)).square().sum() / (count * int((~given).sum()) * channels)
 
     @torch.inference_mode()
-    def fill(self, x: Tensor, given: Tensor, place: Tensor, noise: Tensor, network: bool = True) -> Tensor:
-        """Draws the slots of standardised `x` [B, S, C] that are not `given` [S], and keeps those that are."""
+    def fill(self, x: Tensor, given: Tensor, place: Tensor, noise: Tensor, steps: int) -> Tensor:
+        """Draws the slots of standardised `x` [B, S, C] that are not `given` [S]. With no `steps`, the prior does."""
         mean, noise = self.prior.condition(x, noise, given)
-        if not network:
+        if not steps:
             return mean + noise
         known = [y.to(self.device) for y in (mean, given, place)]
 
         def denoiser(x: Tensor, t: float) -> Tensor:
             return self.denoiser(x, *known, x.new_full((len(x), 1, 1), t))
 
-        times = diffusion.schedule(self.settings.diffusion_steps)
-        return mean + diffusion.sample(denoiser, noise.to(self.device), times).cpu()
+        return mean + diffusion.sample(denoiser, noise.to(self.device), diffusion.schedule(steps)).cpu()
 
     def sample(self, blanks: Sequence[Plan], longest: int, network: bool = True) -> list[Plan]:
         """Fills in what is NaN in each plan, from its own seed and index. Without `network`, by the prior alone."""
         examples, alike = [example(plan) for plan in blanks], defaultdict(list)
         for at, (content, _) in enumerate(examples):
             alike[content[:, 0].isnan().numpy().tobytes()].append(at)
-        plans = list(blanks)
+        plans, steps = list(blanks), self.settings.diffusion_steps * network
         for pattern, members in alike.items():
             step = max(1, SAMPLING_SLOTS // max(len(pattern), 1))
             for batch in (members[at : at + step] for at in range(0, len(members) * bool(pattern), step)):
                 known, place = (np.stack([examples[at][part].numpy() for at in batch]) for part in (0, 1))
                 rngs = [generator(blanks[at].seed or 0, "plan", blanks[at].index) for at in batch]
-                for at, drawn in zip(batch, self.draw(known, place, rngs, network), strict=True):
+                for at, drawn in zip(batch, self.draw(known, place, rngs, steps), strict=True):
                     vectors, lengths = plans[at].vectors.copy(), plans[at].lengths.copy()
                     vectors[open_slots(plans[at].layout)] = drawn[:, :-1]
                     lengths[open_slots(plans[at].layout)] = np.exp(drawn[:, -1].clip(0, math.log(longest)))
@@ -110,7 +109,7 @@ class Planner(nn.Module):
         return plans
 
     def draw(
-        self, content: np.ndarray, places: np.ndarray, rngs: Sequence[np.random.Generator], network: bool = True
+        self, content: np.ndarray, places: np.ndarray, rngs: Sequence[np.random.Generator], steps: int
     ) -> np.ndarray:
         """Draws the slots of `content` [B, S, C] that are NaN, the same in each row. A NaN length alone is the usual.
 
@@ -125,7 +124,7 @@ class Planner(nn.Module):
             chosen = [*shown, *range(done, min(x.shape[1], done + window - len(shown)))]
             noise = torch.cat([self.prior.noise(rng, 1, len(chosen)) for rng in rngs])
             if not (given := known[chosen] | (torch.arange(len(chosen)) < len(shown))).all():
-                x[:, chosen] = self.fill(x[:, chosen], given, place[:, chosen], noise, network)
+                x[:, chosen] = self.fill(x[:, chosen], given, place[:, chosen], noise, steps)
             done = chosen[-1] + 1
         return np.where(np.isnan(content), self.prior.restore(x, place).numpy(), content)
 

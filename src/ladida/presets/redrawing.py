@@ -18,6 +18,7 @@ from ladida.writers.spans import opening_end
 if TYPE_CHECKING:
     from ladida.presets.default import Default
 
+STEPS = 8  # of diffusion: they bring a vector within 3% of where many would, and someone is waiting
 NEIGHBOURS = 4  # on each side of a target
 CANDIDATES, FEW_TARGETS = 4, 3  # so many are written to choose from, when there are so few targets
 
@@ -48,7 +49,8 @@ def redraw(
     place = places(layout, vectors, label)[[row[at] for at in planned_slots]]
     many = max(count, CANDIDATES) if len(wanted) <= FEW_TARGETS else count
     rngs = [generator(seed, "redraw", number) for number in range(many)]
-    drawn = preset.planner.draw(np.stack([content] * many), np.stack([place] * many), rngs)
+    steps = min(STEPS, preset.settings.diffusion_steps)
+    drawn = preset.planner.draw(np.stack([content] * many), np.stack([place] * many), rngs, steps)
 
     excerpt = tuple(
         replace(layout[at], hint=texts[at]) if at in wanted else replace(layout[at], text=texts[at]) for at in shown
