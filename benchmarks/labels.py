@@ -54,7 +54,6 @@ def main() -> None:
     parser.add_argument("--init", help="a model to start from")
     parser.add_argument("--test", default="test.jsonl")
     parser.add_argument("--documents", type=int, default=100, help="with the labels of as many held-out ones")
-    parser.add_argument("--precision", default="auto", help="for writing")
     given = parser.parse_args()
 
     rules = tomllib.loads(given.rules.read_text(encoding="utf-8"))
@@ -62,7 +61,7 @@ def main() -> None:
     if not given.work.exists():
         with Progress() as progress:
             Ladida.train(train, given.minutes, init=given.init, progress=progress).save(given.work)
-    model = Ladida.load(given.work, settings={"precision": given.precision})
+    model = Ladida.load(given.work)
     written = model.write([model.plan(seed=0, index=at, label=d.label) for at, d in enumerate(test[: given.documents])])
     print("| Classifier trained on | Tested on | Accuracy |\n|---|---|---|")
     for kind, seen, other, unseen in (

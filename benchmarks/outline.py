@@ -58,7 +58,6 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--documents", type=int, default=50, help="the first so many of the test set")
-    parser.add_argument("--precision", default="auto", help="for writing")
     given = parser.parse_args()
 
     people = read(given.corpus / "test.jsonl").documents[: given.documents]
@@ -72,9 +71,8 @@ def main() -> None:
         (given.work / f"coverage-{file}.md").write_text("\n---\n\n".join(map(str, documents)), encoding="utf-8")
         row(name, plans, documents)
 
-    settings = {"precision": given.precision}
-    model = Ladida.load(given.work / "outline", settings=settings)
-    unchecked = Ladida.load(given.work / "outline", settings={**settings, "point_share": 0})
+    model = Ladida.load(given.work / "outline")
+    unchecked = Ladida.load(given.work / "outline", settings={"point_share": 0})
     plans = [model.encode(document) for document in people]
     notes = [as_notes(plan, at) for at, plan in enumerate(plans)]
     print(f"{len(plans)} held-out outlines, of {sum(len(plan.layout) for plan in plans)} lines.\n")
@@ -82,7 +80,7 @@ def main() -> None:
     show(["---"] * len(HEADER))
     written("`outline`", "outline", plans, model.write(plans, seed=0))
     written("`outline`, unchecked", "unchecked", plans, unchecked.write(plans, seed=0))
-    written("`flat`", "flat", plans, continued(Ladida.load(given.work / "flat", settings=settings), plans))
+    written("`flat`", "flat", plans, continued(Ladida.load(given.work / "flat"), plans))
     row("The source documents", plans, people)
     row("Other documents", plans, people[1:] + people[:1])
     written("Notes: `outline`", "notes", notes, model.write(notes, seed=0))

@@ -28,7 +28,6 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--documents", type=int, default=40)
-    parser.add_argument("--precision", default="auto", help="for writing")
     given = parser.parse_args()
 
     packages = [package.metadata for package in distributions()]
@@ -37,7 +36,7 @@ def main() -> None:
     if not given.work.exists():
         with Progress() as progress:
             Ladida.train(real, given.minutes, progress=progress).save(given.work)
-    written = Ladida.load(given.work, settings={"precision": given.precision}).generate(given.documents, seed=0)
+    written = Ladida.load(given.work).generate(given.documents, seed=0)
     print("| | Documents | With a list | With a table | With code | Well-formed |\n|---|---|---|---|---|---|")
     show("Real", real)
     show("Generated", written)

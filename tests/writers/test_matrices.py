@@ -22,7 +22,7 @@ def test_every_path_gives_torchs_product_and_gradient(rows, transposed):
         torch.testing.assert_close(Matrix(weight, bias)(x.detach()), expected)
 
 
-needs_x86 = pytest.mark.skipif(not PACKS, reason="int8 needs oneDNN on x86")
+needs_x86 = pytest.mark.skipif(not PACKS, reason="int8 needs an x86 processor")
 
 
 @needs_x86
@@ -38,7 +38,28 @@ def test_int8_keeps_small_channels_beside_a_huge_one_and_rows_apart():
     assert 0.001 < error < 0.03
     torch.testing.assert_close(alone[0], found[0])
     torch.testing.assert_close(beside_a_giant[0], found[0])
-    torch.testing.assert_close(matrix(x), F.linear(x, weight, bias), atol=1e-3, rtol=1e-4)  # training is exact
+
+
+@needs_x86
+def test_int8_gradients_keep_the_many_small_numbers_of_a_softmax():
+    torch.manual_seed(0)
+    weight, x = torch.randn(4000, 16), torch.randn(40, 16, requires_grad=True)
+    weight[:, 0] = 1
+    upstream = torch.full((40, 4000), 0.001).index_fill(1, torch.tensor([7]), -1)
+    (found,) = torch.autograd.grad(Matrix(weight, typical=x.detach())(x), x, upstream)
+    assert found[:, 0].tolist() == pytest.approx([3.0] * 40, abs=0.5)  # rounding to the nearest would give -1
+    assert (found - upstream @ weight).abs().mean() < 0.3
+
+
+@needs_x86
+@pytest.mark.parametrize(("wide", "bearable", "rounds"), [(1, 1.0, True), (1, -1.0, False), (1 << 20, 1.0, False)])
+def test_auto_rounds_only_a_wide_model_that_bears_it(model_folder, monkeypatch, wide, bearable, rounds):
+    monkeypatch.setattr("ladida.hardware._processor_gains", lambda: False)
+    monkeypatch.setattr("ladida.writers.backbone.WIDE", wide)
+    monkeypatch.setattr("ladida.writers.backbone.BEARABLE", bearable)
+    real = [parse(text) for text in tiny.reports(2)]
+    auto, exact = (Ladida.load(model_folder, device="cpu", settings={"precision": p}) for p in ("auto", "float32"))
+    assert (perplexity(auto._preset.score(real)) != perplexity(exact._preset.score(real))) == rounds
 
 
 @needs_x86
@@ -47,8 +68,7 @@ def test_a_model_writes_in_int8_at_nearly_its_own_perplexity(model, model_folder
         Ladida.load(model_folder, device="cpu", settings={"precision": "int8"}),
         [parse(text) for text in tiny.reports(8)],
     )
-    with torch.inference_mode():
-        exact, near = (perplexity(m._preset.score(real)) for m in (model, rounded))
+    exact, near = (perplexity(m._preset.score(real)) for m in (model, rounded))
     assert near != exact
     assert near == pytest.approx(exact, rel=0.02)
     assert str(rounded.generate(prompt="Zqx failed.", seed=0)[0]).startswith("Zqx failed.")

@@ -25,6 +25,7 @@ from ladida.training.run import Run
 from ladida.training.split import Split
 from ladida.writers import examples, planned
 from ladida.writers.adapters import Adapters
+from ladida.writers.backbone import Backbone
 from ladida.writers.pieces import in_pieces
 from ladida.writers.planned import Script
 from ladida.writers.sampling import Sampling
@@ -40,7 +41,7 @@ class Default(Preset):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         settings = self.settings
-        self.backbone = backbone = self.frozen_backbone()
+        self.backbone = backbone = Backbone.of(self.pretrained("backbone"), self.device, self.settings)
         self.space = Space(settings.encoder, self.revisions["encoder"], backbone.device, backbone.dtype)
         self.layouts = Layouts(self.symbols)
         self.planner = Planner(settings, backbone.device)

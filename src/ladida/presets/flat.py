@@ -18,6 +18,7 @@ from ladida.training.run import Run
 from ladida.training.split import Split
 from ladida.writers import examples, flat
 from ladida.writers.adapters import Adapters
+from ladida.writers.backbone import Backbone
 from ladida.writers.sampling import Sampling
 
 READING_SHARE = 0.1
@@ -30,7 +31,7 @@ class Flat(Preset):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.backbone = self.frozen_backbone()
+        self.backbone = Backbone.of(self.pretrained("backbone"), self.device, self.settings)
         self.writer = Adapters(self.backbone, 0, flat.SCALARS, self.settings.adapter_rank, self.backbone.stop)
         self.register_buffer("sizes", torch.zeros(2, dtype=torch.int64))
 

@@ -27,6 +27,7 @@ from ladida.training.loop import Stage
 from ladida.training.run import Run
 from ladida.training.split import Split
 from ladida.writers import examples
+from ladida.writers.backbone import Backbone
 from ladida.writers.examples import Source
 from ladida.writers.outlined import outlining, passages
 from ladida.writers.outlined.transcript import Network
@@ -65,7 +66,7 @@ class Outline(Preset):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.backbone = self.frozen_backbone()
+        self.backbone = Backbone.of(self.pretrained("backbone"), self.device, self.settings)
         self.writer = Network(self.backbone, self.settings.adapter_rank)
         self.register_buffer("sizes", torch.zeros(3, 2, dtype=torch.int64))
 

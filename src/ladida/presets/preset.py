@@ -18,7 +18,6 @@ from ladida.settings import Settings, choice
 from ladida.training.loop import Stage
 from ladida.training.run import Run
 from ladida.training.split import Split
-from ladida.writers.backbone import Backbone
 from ladida.writers.sampling import Sampling
 
 
@@ -51,11 +50,6 @@ class Preset(nn.Module, ABC):
 
     def pretrained(self, role: str) -> Pretrained:
         return fetch(getattr(self.settings, role), self.revisions[role])
-
-    def frozen_backbone(self) -> Backbone:
-        """For presets with `AdapterSettings`."""
-        int8 = self.settings.precision == "int8"
-        return Backbone(self.pretrained("backbone"), self.device, self.dtype, self.settings.context_tokens, int8)
 
     def sampling(
         self, temperature: float | None = None, top_p: float | None = None, mode: str | None = None

@@ -1,19 +1,22 @@
 """A frozen causal model of transformers, seen as tokens, embeddings, blocks and an output matrix."""
 
 import inspect
+import math
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ladida.errors import LadidaError, cause
-from ladida.hardware import autocast
+from ladida.hardware import autocast, choose_precision
 from ladida.pretrained import Pretrained, load_causal
-from ladida.writers import attention, matrices
+from ladida.settings import AdapterSettings
+from ladida.writers import attention, int8, matrices
 from ladida.writers.cache import KeyValues
 
 Adapt = Callable[[int, Tensor], Tensor]  # changes the hidden states before block i; i = depth is after the last block
@@ -23,6 +26,9 @@ TYPICAL = (
     "The report, written in 1987 by Dr. Anna Weiss, says that 42% of the town's roads (about 13.5 km) flood every "
     'spring.\n"Why did nobody tell us?" she asked. They walked home and slept.'
 )
+TRIAL = "On 3 May the engineers restarted both servers, but we could not explain why the old river bridge had closed."
+BEARABLE = 0.02  # nats a token, which is 2% of perplexity
+WIDE = 256  # narrower matrices are no faster in int8
 
 
 def _unchanged(layer: int, hidden: Tensor) -> Tensor:
@@ -32,9 +38,7 @@ def _unchanged(layer: int, hidden: Tensor) -> Tensor:
 class Backbone:
     cache_bytes: int  # of one token
 
-    def __init__(
-        self, source: Pretrained, device: torch.device, dtype: torch.dtype, context: int, int8: bool = False
-    ) -> None:
+    def __init__(self, source: Pretrained, device: torch.device, dtype: torch.dtype, context: int) -> None:
         self.source, self.device, self.dtype = source, device, torch.float32
         model, self.tokenizer = load_causal(source)
         self._adapt: Adapt = _unchanged
@@ -50,7 +54,20 @@ class Backbone:
         matrices.tune(self.blocks, dtype)
         self.dtype, self.cache_dtype = dtype, attention.tune(model, device, dtype)
         self.cache_bytes = self.cache_bytes * self.cache_dtype.itemsize // 4
-        self.typical = self._observe() if int8 else None  # inputs of the head
+        self.typical: Tensor | None = None  # inputs of the head, if it multiplies in int8
+
+    @classmethod
+    def of(cls, source: Pretrained, device: torch.device, settings: AdapterSettings) -> Self:
+        """In place of float32, `auto` takes int8 where the hardware has it and this model bears it."""
+        backbone = cls(source, device, choose_precision(settings.precision, device), settings.context_tokens)
+        able = matrices.PACKS and int8.AVAILABLE and device.type == "cpu"
+        if settings.precision == "int8":
+            if not able:
+                raise LadidaError("precision=int8 needs --device cpu and an x86 processor with AVX2. Leave it out.")
+            backbone._round(math.inf)
+        elif settings.precision == "auto" and able and backbone.dtype == torch.float32 and backbone.width >= WIDE:
+            backbone._round(BEARABLE)
+        return backbone
 
     def _take_apart(self, model: Any, context: int) -> None:
         config, tokenizer = model.config, self.tokenizer
@@ -92,20 +109,31 @@ class Backbone:
         self.cache_bytes = cache.bytes_per_token()
 
     @torch.no_grad()
-    def _observe(self) -> Tensor:
-        """Gives each matrix typical inputs, and returns the head's. The first position is an outlier in every model."""
-        if not (matrices.PACKS and self.device.type == "cpu"):
-            raise LadidaError("precision=int8 needs --device cpu and an x86 processor with AVX2. Leave it out.")
+    def _round(self, bearable: float) -> None:
+        """Changes to int8, unless that moves the predictions by more than `bearable` nats a token."""
+        parts = [module for module in self.blocks.modules() if isinstance(module, matrices.Matrix)]
+        inputs: dict[nn.Module, Tensor] = {}
 
-        def keep(matrix: Any, inputs: tuple[Any, ...]) -> None:
-            matrix.typical = inputs[0].flatten(0, -2)[1:]
+        def read(text: str) -> Tensor:
+            tokens = torch.tensor([[self.start, *self.tokenize([text])[0]][: self.context]])
+            return self.run(self.embedding(tokens), _unchanged)[0, 1:]  # the first position is always an outlier
 
-        tokens = torch.tensor([[self.start, *self.tokenize([TYPICAL])[0]][: self.context]])
         with ExitStack() as hooks:
+            for part in parts:
+                hooks.enter_context(part.register_forward_pre_hook(lambda of, given: inputs.update({of: given[0]})))
+            typical = read(TYPICAL)
+        exact = read(TRIAL)
+        for part in parts:
+            part.typical = inputs[part].flatten(0, -2)[1:] if part in inputs else None
+        p, q = F.linear(torch.stack([exact, read(TRIAL)]), self.head, self.head_bias).log_softmax(-1)
+        if F.kl_div(q, p, reduction="batchmean", log_target=True) <= bearable:
+            self.typical = typical
             for module in self.blocks.modules():
-                if isinstance(module, matrices.Matrix):
-                    hooks.enter_context(module.register_forward_pre_hook(keep))
-            return self.run(self.embedding(tokens), _unchanged)[0, 1:]
+                if isinstance(module, nn.GELU):
+                    module.approximate = "none"  # three times as fast, and the difference is far below the rounding
+        else:
+            for part in parts:
+                part.typical = part.rounded = None
 
     def _before(self, layer: int, block: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         # On MPS, attention gives NaN for padding that sees nothing, and the cache would pass it on to real tokens.

@@ -1,11 +1,33 @@
-"""A frozen matrix's product in 8-bit integers, through oneDNN. Each row has its own scale, whatever its batch."""
+"""Products in 8-bit integers, through FBGEMM. Each row has its own scale, whatever its batch."""
+
+import warnings
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-# Without VNNI, oneDNN adds pairs of products in 16 bits, and full-range weights would overflow that.
-LEVELS = 127 if torch.cpu._is_vnni_supported() else 63
+# torch has deprecated its quantized tensors. Its other int8 kernels take over twice as long on a few rows.
+AVAILABLE = "fbgemm" in torch.backends.quantized.supported_engines and hasattr(torch, "quantize_per_channel")
+LEVELS = 63  # of a weight: without VNNI, pairs of products are added in 16 bits, which 127 would overflow
+STEP = 1 / 127  # of an input
 TINY = 1e-12
+
+
+class Rounded:
+    """`weight` [out, in], rounded. It multiplies inputs from -1 to 1."""
+
+    def __init__(self, weight: Tensor) -> None:
+        scales, zeros = _largest(weight)[:, 0] / LEVELS, torch.zeros(len(weight), dtype=torch.int64)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            whole = torch.quantize_per_channel(weight.contiguous(), scales, zeros, 0, torch.qint8)
+        self.packed = torch.ops.quantized.linear_prepack(whole, None)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default(x, STEP, 128, self.packed)
+
+
+def _largest(x: Tensor) -> Tensor:
+    return x.abs().amax(-1, keepdim=True).clamp_(min=TINY)
 
 
 class Product:
@@ -16,21 +38,21 @@ class Product:
 
     def __init__(self, weight: Tensor, bias: Tensor | None, typical: Tensor) -> None:
         centre, spread = typical.mean(0), typical.std(0)
-        self.shrink = spread.clamp(min=float(spread.median()) + TINY).rsqrt()
+        self.weight, self.shrink = weight, spread.clamp(min=float(spread.median()) + TINY).rsqrt()
         self.shift = -centre * self.shrink
         self.bias = weight @ centre if bias is None else weight @ centre + bias
-        weight = weight / self.shrink
-        self.scales = weight.abs().amax(1).clamp(min=TINY) / LEVELS
-        whole = weight.div_(self.scales[:, None]).round_().to(torch.int8).contiguous()
-        self.packed = torch.ops.onednn.qlinear_prepack(whole, [16, whole.shape[1]])
-        self.zero, self.middle = torch.zeros(1, dtype=torch.int64), torch.tensor(128.5)
+        self.rounded = Rounded(weight / self.shrink)
 
-    def __call__(self, x: Tensor) -> Tensor:
+    @cached_property
+    def transposed(self) -> Rounded:
+        return Rounded(self.weight.T)
+
+    def forward(self, x: Tensor) -> Tensor:
         x = torch.addcmul(self.shift, x, self.shrink)
-        unit = x.abs().amax(-1, keepdim=True).clamp_(min=TINY)
-        # Unsigned, because for signed inputs oneDNN has only a kernel that is a hundred times slower.
-        whole = torch.addcdiv(self.middle, x, unit, value=127).to(torch.uint8)
-        product = torch.ops.onednn.qlinear_pointwise(
-            whole, 1 / 127, 128, self.packed, self.scales, self.zero, None, 1.0, 0, torch.float32, "none", [], ""
-        )
+        product = self.rounded(x.div_(unit := _largest(x)))
         return torch.addcmul(self.bias, product, unit, out=product)
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        """Rounds up or down at random. A softmax's gradient is mostly small numbers, which would all round to zero."""
+        jitter, unit = STEP * (torch.rand(gradient.shape[-1]) - 0.5), _largest(gradient)
+        return self.transposed(torch.addcdiv(jitter, gradient, unit)).mul_(unit)

@@ -14,7 +14,7 @@ FEW_ROWS = 256
 
 
 class Matrix(nn.Module):
-    """A linear layer whose `weight` [out, in] never changes. Given `typical` inputs, it decodes in int8."""
+    """A linear layer whose `weight` [out, in] never changes. Given `typical` inputs, it multiplies in int8."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None, typical: Tensor | None = None) -> None:
         super().__init__()
@@ -29,9 +29,11 @@ class Matrix(nn.Module):
         x = x.to(self.weight.dtype)
         if not (self.packs and x.numel()):
             return F.linear(x, self.weight, self.bias)
-        if self.typical is not None and torch.is_inference_mode_enabled():
-            self.rounded = self.rounded or int8.Product(self.weight, self.bias, self.typical)
-            return self.rounded(x)
+        if self.typical is not None:
+            if self.rounded is None:
+                with torch.inference_mode(False), torch.no_grad():
+                    self.rounded = int8.Product(self.weight, self.bias, self.typical)
+            return _Rounded.apply(x, self.rounded) if x.requires_grad else self.rounded.forward(x)
         if not (torch.is_inference_mode_enabled() and x.numel() <= FEW_ROWS * x.shape[-1]):
             return (_Product.apply if x.dtype == torch.float32 else F.linear)(x, self.weight, self.bias)
         if self.packed is None:
@@ -50,6 +52,17 @@ class _Product(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         return torch.ops.mkldnn._linear_pointwise(gradients[0], context.weight.T, None, "none", [], ""), None, None
+
+
+class _Rounded(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, product: int8.Product) -> Tensor:
+        context.product = product
+        return product.forward(x)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return context.product.backward(gradients[0]), None
 
 
 def tune(blocks: nn.Module, dtype: torch.dtype) -> None:
