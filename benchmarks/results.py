@@ -1,21 +1,29 @@
-"""Makes one corpus's table for docs/results.md: `default`, its controls and `flat`, beside people.
+"""Makes one corpus's tables for docs/results.md: `default` and `flat` beside people, then `default`'s controls.
 
 CORPUS is a folder with train.jsonl and test.jsonl. Models and text that are already in WORK are used as they are,
-and the report is left there.
+and the reports are left there.
 """
 
 import argparse
+from itertools import pairwise
 from pathlib import Path
 
-from ladida import Ladida
+import numpy as np
+
+from ladida import Document, Ladida
 from ladida.bulk import Job
 from ladida.cli.console import Progress
 from ladida.documents.readers import read
+from ladida.documents.units import SENTENCE
+from ladida.evaluation.coherence import unit_length
 from ladida.evaluation.controls import controls
 from ladida.evaluation.metrics import Settings
 from ladida.evaluation.report import page
+from ladida.evaluation.scores import interval
 from ladida.evaluation.table import Table, evaluate, format_score, halve
-from ladida.evaluation.verdict import SAMPLED
+from ladida.writers.planned import Script
+
+PRESETS = ("default", "flat")
 
 
 def markdown(table: Table) -> str:
@@ -34,18 +42,43 @@ def markdown(table: Table) -> str:
         if any(s[metric].value is not None for s in table.sets.values() if metric in s)
     ]
     lines = [
-        ["", *(f"`default`: {row}" if row == SAMPLED else row for row in table.sets)],
+        ["", *table.sets],
         ["---"] * (len(table.sets) + 1),
     ]
     lines.append(["documents", *(str(len(table.documents[row])) for row in table.sets)])
     lines += [[f"`{metric}`", *(cell(row, metric) for row in table.sets)] for metric in metrics]
     duel = [
-        f"`{name}` is nearer to people than `{other}` in: "
+        f"`{a}` is nearer to people than `{b}` in: "
         f"{', '.join(m for m in metrics if table.nearer(a, b, m)) or 'nothing'}."
-        for name, other, a, b in (("default", "flat", SAMPLED, "flat"), ("flat", "default", "flat", SAMPLED))
+        for a, b in (PRESETS, PRESETS[::-1])
+        if a in table.sets and b in table.sets
     ]
     remarks = [f"- {line}" for line in [*duel, *table.verdict, *table.notes()[1:]]]
     return "\n".join([*("| " + " | ".join(line) + " |" for line in lines), "", *remarks])
+
+
+def seams(model: Ladida, documents: list[Document]) -> str:
+    """Of neighbouring sentences under one heading. Paragraph breaks are left out, since seams do not favour them."""
+    preset, sums = model._preset, []
+    for document in documents:
+        seed, index = map(int, document.id.split("-"))
+        plan, units = model.plan(seed=seed, index=index), document.units
+        if len(plan.layout) == len(units):  # or the text was read back as other sentences than were planned
+            starts = {span.start for span in Script(preset.writer, preset.settings, plan, [[]] * len(units)).spans}
+            vectors = unit_length(preset.space.encoder.embed([unit.content for unit in units]))
+            sums.append(own := np.zeros((2, 2)))
+            for at, (before, after) in enumerate(pairwise(units), 1):
+                if before.kind == after.kind == SENTENCE and "\n" not in before.after:
+                    own[int(at in starts)] += vectors[at - 1] @ vectors[at], 1
+    if not sums or not (total := np.sum(sums, 0))[1, 1]:
+        return "No paragraph has a seam."
+    draws = np.random.default_rng(0).choice(np.array(sums), (2000, len(sums))).sum(1)
+    low, high = interval(np.diff(draws[..., 0] / draws[..., 1].clip(1))[:, 0])
+    inside, across = total[:, 0] / total[:, 1]
+    return (
+        f"Neighbouring sentences have a cosine of {across:.3f} at {total[1, 1]:.0f} seams, and {inside:.3f} elsewhere. "
+        f"The difference is {low:.3f} to {high:.3f}."
+    )
 
 
 def main() -> None:
@@ -53,27 +86,34 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--minutes", type=float, default=20)
-    parser.add_argument("--documents", type=int, help="in each column; half the test set by default")
+    parser.add_argument("--documents", type=int, default=200, help="of each system")
+    parser.add_argument("--controls", type=int, default=40, help="documents in each; 0 to skip")
+    parser.add_argument("--flat", nargs="*", default=[], metavar="KEY=VALUE", help="flat's own sampling")
     parser.add_argument("--metrics", default="quick")
     parser.add_argument("--feature-model", default="openai-community/gpt2")
     given = parser.parse_args()
 
-    train, flat = given.corpus / "train.jsonl", given.work / "flat.jsonl"
-    test = read(given.corpus / "test.jsonl").documents
-    people = halve(test)[0][: given.documents]
+    train, test = (read(given.corpus / name).documents for name in ("train.jsonl", "test.jsonl"))
+    options = {"train": train, "metrics": given.metrics, "settings": Settings(feature_model=given.feature_model)}
+    sampling, sets = {"default": {}, "flat": dict(pair.split("=") for pair in given.flat)}, {}
     with Progress() as progress:
-        for preset in ("default", "flat"):
-            if not (given.work / preset).exists():
-                Ladida.train(train, given.minutes, preset=preset, progress=progress).save(given.work / preset)
-        if not flat.exists():
-            Job(Ladida.load(given.work / "flat"), len(people), seed=0).save(flat)
-        written = controls(Ladida.load(given.work / "default"), people, report=progress)
-        sets = {SAMPLED: written.sets[SAMPLED], "flat": read(flat).documents[: len(people)], **written.sets}
-        settings, seen = Settings(feature_model=given.feature_model), read(train).documents
-        table = evaluate(sets, test, train=seen, metrics=given.metrics, settings=settings, report=progress)
-    written.add_to(table)
-    print(markdown(table))
-    page.write(given.work / "report.html", table, written)
+        for preset in PRESETS:
+            folder, text = given.work / preset, given.work / f"{preset}.jsonl"
+            if not folder.exists():
+                Ladida.train(train, given.minutes, preset=preset, progress=progress).save(folder)
+            if not text.exists():
+                Job(Ladida.load(folder, settings=sampling[preset]), given.documents, seed=0).save(text)
+            sets[preset] = read(text).documents
+        table, model = evaluate(sets, test, report=progress, **options), Ladida.load(given.work / "default")
+        page.write(given.work / "report.html", table)
+        print(markdown(table), "\n-", seams(model, sets["default"]), flush=True)
+        if given.controls:
+            written = controls(model, halve(test)[0][: given.controls], report=progress)
+            unnudged = Ladida.load(given.work / "default", settings={"subject_bonus": 0})
+            sets = written.sets | {"no subject bonus": unnudged.generate(given.controls, seed=0)}
+            written.add_to(table := evaluate(sets, test, report=progress, **options))
+            page.write(given.work / "controls.html", table, written)
+            print("\n" + markdown(table))
 
 
 if __name__ == "__main__":

@@ -1,114 +1,125 @@
-"""Times Ladida beside transformers and CTranslate2 on the same backbone, in tokens a second of finished text.
+"""Times Ladida beside other engines on the same backbone and threads, in tokens a second of finished text.
 
-It needs an x86 CPU and `pip install ctranslate2`. Ladida's time includes planning. The peers write as many tokens as
-Ladida did, but never more than their context holds, so they do not pay for sliding a window. All take turns, so that a
-change in the machine's load touches each.
+Ladida's time includes planning, and the peers write as many tokens as it did. All take turns, so that a change in the
+machine's load touches each. The int8 peers need `pip install ctranslate2 gguf` and conda-forge's llama.cpp. Only the
+faster of them on one document goes on to the longer work.
 """
 
 import argparse
+import statistics
 import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
-import ctranslate2
+import peers
+import psutil
 import torch
 
 from ladida import Ladida
 from ladida.documents.readers import read
 from ladida.presets.preset import perplexity
-from ladida.pretrained import load_causal
 from ladida.writers.matrices import Matrix
 
-Peer = Callable[[int, int], int]  # writes so many rows of so many tokens, and returns how many it wrote
+PLAIN = "transformers"
 
 
-def peers(model: Ladida) -> dict[str, Peer]:
-    backbone, settings = model._preset.backbone, model._preset.settings
-    plain = load_causal(backbone.source)[0].to(backbone.dtype)
-    with tempfile.TemporaryDirectory() as folder:
-        converter = ctranslate2.converters.TransformersConverter(str(backbone.source.folder))
-        converted = converter.convert(folder, quantization="int8", force=True)
-        engine = ctranslate2.Generator(converted, compute_type="int8", intra_threads=torch.get_num_threads())
-
-    def transformers(rows: int, tokens: int) -> int:
-        start = torch.full((rows, 1), backbone.start)
-        limits = {"min_new_tokens": tokens, "max_new_tokens": tokens, "pad_token_id": backbone.stop}
-        return plain.generate(start, attention_mask=torch.ones_like(start), do_sample=False, **limits)[:, 1:].numel()
-
-    def compiled(rows: int, tokens: int) -> int:
-        start = [backbone.tokenizer.convert_ids_to_tokens([backbone.start])] * rows
-        sampling = {"sampling_topk": 0, "sampling_temperature": settings.temperature}
-        written = engine.generate_batch(start, min_length=tokens, max_length=tokens, **sampling)
-        return sum(len(row.sequences_ids[0]) for row in written)
-
-    return {"transformers, greedy": transformers, "CTranslate2, int8": compiled}
-
-
-def limits(dtype: torch.dtype) -> str:
-    def best(work: Callable[[], object]) -> float:
-        marks = [time.perf_counter()] + [(work(), time.perf_counter())[1] for _ in range(5)]
-        return float(torch.tensor(marks, dtype=torch.float64).diff().min())
-
-    square, long = torch.randn(2048, 2048).to(dtype), torch.ones(1 << 28)
-    flops, rate = 2 * len(square) ** 3 / best(partial(Matrix(square), square)), long.nbytes / best(long.sum)
+def limits(model: Ladida) -> str:
+    """A step reads every weight once, and a token multiplies by each."""
+    backbone, head = model._preset.backbone, model._preset.writer.pruned_head.matrix
+    weights = sum(part.weight.numel() for part in (*backbone.blocks.modules(), head) if isinstance(part, Matrix))
+    square, long, rounded = torch.randn(2048, 2048).to(backbone.dtype), torch.ones(1 << 27), head.typical is not None
+    matrix, size = Matrix(square, typical=square if rounded else None), 1 if rounded else backbone.dtype.itemsize
+    product, reading = (min(peers.timed(work) for _ in range(6)) for work in (partial(matrix, square), long.sum))
+    rate, bandwidth = 2 * len(square) ** 3 / product, long.nbytes / reading
     return (
-        f"This machine multiplies at {flops / 1e9:.0f} GFLOP/s in {dtype}, and reads memory at {rate / 1e9:.0f} GB/s."
+        f"The CPU does {rate / 1e9:.0f} billion operations a second in {'int8' if rounded else backbone.dtype}, which "
+        f"allows {rate / weights / 2:,.0f} tokens a second. It reads {bandwidth / 1e9:.0f} GB a second, which allows "
+        f"{bandwidth / weights / size:,.0f} steps, or {bandwidth / backbone.cache_bytes / 150:,.0f} tokens that each "
+        "attend to 150 others."
     )
+
+
+def ours(model: Ladida, count: int, **brief: int) -> tuple[int, int, float, int]:
+    """Tokens, words, seconds, and the most memory seen between documents."""
+    began, texts, memory = time.perf_counter(), [], 0
+    for document in model.stream(count, **brief):
+        texts.append(str(document))
+        memory = max(memory, psutil.Process().memory_info().rss)
+    seconds = time.perf_counter() - began
+    return sum(map(len, model._preset.backbone.tokenize(texts))), len(" ".join(texts).split()), seconds, memory
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", help="a model's folder; the starter by default")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--peers", nargs="*", default=[PLAIN, "CTranslate2", "llama.cpp"])
     parser.add_argument("--documents", type=int, default=3, help="written one at a time")
-    parser.add_argument("--bulk", type=int, default=32, help="written together; 0 to skip")
-    parser.add_argument("--sentences", type=int, nargs="*", default=[300], help="in each long document")
-    parser.add_argument("--held-out", help="documents on which to measure what int8 costs in perplexity")
+    parser.add_argument("--long", type=int, default=250, help="sentences in one long document; 0 to skip")
+    parser.add_argument("--lengths", type=int, nargs="*", default=[100, 1000], help="sentences, for the time a word")
+    parser.add_argument("--bulk", type=int, default=500, help="written together; 0 to skip")
+    parser.add_argument("--batches", type=int, nargs="*", default=[8, 32], help="that the int8 peers try")
+    parser.add_argument("--held-out", help="documents on which to measure what rounding costs in perplexity")
     given = parser.parse_args()
 
-    models = {
-        name: Ladida.load(given.model, device="cpu", settings={"precision": precision})
-        for name, precision in (("Ladida", "auto"), ("Ladida, int8", "int8"))
+    model, scratch = Ladida.load(given.model, device=given.device), tempfile.TemporaryDirectory()
+    backbone = model._preset.backbone
+    makers = {
+        PLAIN: partial(peers.transformers, backbone.source, backbone.device, backbone.dtype),
+        "CTranslate2": partial(peers.ctranslate, backbone.source, Path(scratch.name)),
+        "llama.cpp": partial(peers.llama, backbone.source, Path(scratch.name)),
     }
-    backbone, others = models["Ladida"]._preset.backbone, peers(models["Ladida"])
-    totals: defaultdict[str, defaultdict[str, torch.Tensor]] = defaultdict(lambda: defaultdict(lambda: torch.zeros(2)))
+    rivals = {name: makers[name]() for name in given.peers}
+    dropped: set[str] = set()
+    ours(model, 1, seed=0, sentences=4)  # the first call of each packs weights and allocates
+    for peer in rivals.values():
+        peer(1, 1, 16)
 
-    def ours(model: Ladida, count: int, **brief: int) -> int:
-        return sum(map(len, backbone.tokenize([str(document) for document in model.generate(count, **brief)])))
+    def rate(name: str, rows: int, tokens: int) -> float:
+        return rows * tokens / peers.sliding(rivals[name], rows, tokens, backbone.context)
 
-    def race(work: str, count: int, rivals: dict[str, Peer], **brief: int) -> None:
-        def timed(name: str, write: Callable[[], int]) -> int:
-            began, tokens = time.perf_counter(), write()
-            totals[work][name] += torch.tensor([tokens, time.perf_counter() - began])
-            return tokens
+    def race(**brief: int) -> list[float]:
+        tokens, words, seconds, _ = ours(model, 1, **brief)
+        return [words, tokens / seconds, *(0 if name in dropped else rate(name, 1, tokens) for name in rivals)]
 
-        tokens, _ = (timed(name, partial(ours, model, count, **brief)) for name, model in models.items())
-        for name, write in rivals.items():
-            timed(name, partial(write, count, min(tokens // count, backbone.context - 1)))
+    def show(work: str, *cells: float | str) -> None:
+        print(
+            "|",
+            " | ".join([work, *(c if isinstance(c, str) else f"{c:,.0f}" * bool(c) for c in cells)]),
+            "|",
+            flush=True,
+        )
 
-    for model in models.values():  # the first call of each packs weights and allocates
-        ours(model, 1, seed=0, sentences=4)
-    for write in others.values():
-        write(1, 16)
-    for seed in range(1, given.documents + 1):
-        race(f"{given.documents} documents, one at a time", 1, others, seed=seed)
-    for at, sentences in enumerate(given.sentences):
-        race(f"One of {sentences:,} sentences", 1, {} if at else others, seed=0, sentences=sentences)
+    print(f"{backbone.source.name} on {backbone.device}, {torch.get_num_threads()} threads.\n")
+    show("Tokens a second", "Words", "Ladida", *rivals)
+    print("|---" * (3 + len(rivals)) + "|")
+    if given.documents:
+        races = [race(seed=seed) for seed in range(1, given.documents + 1)]
+        medians = list(map(statistics.median, zip(*races, strict=True)))
+        show(f"One document, median of {given.documents}", *medians)
+        engines = sorted((speed, name) for name, speed in zip(rivals, medians[2:], strict=True) if name != PLAIN)
+        dropped.update(name for _, name in engines[:-1])
+    if given.long:
+        show("One long document", *race(seed=0, sentences=given.long))
     if given.bulk:
-        race(f"{given.bulk} together", given.bulk, others, seed=0)
-
-    print(f"{backbone.source.name}, {torch.get_num_threads()} threads. {limits(backbone.dtype)}\n")
-    print("| Tokens a second | Ladida's tokens |", " | ".join(names := [*models, *others]), "|")
-    print("|---" * (2 + len(names)) + "|")
-    for work, found in totals.items():
-        cells = [f"{found[name][0] / found[name][1]:,.0f}" if name in found else "" for name in names]
-        print(f"| {work} | {found['Ladida'][0]:,.0f} |", " | ".join(cells), "|")
+        tokens, words, seconds, memory = ours(model, given.bulk, seed=0)
+        tried = [
+            ", ".join(f"{rate(name, rows, tokens // given.bulk):,.0f} at batch {rows}" for rows in given.batches)
+            if name not in (PLAIN, *dropped)
+            else ""
+            for name in rivals
+        ]
+        show(f"{given.bulk} documents, in {memory / 2**30:.1f} GB", words, tokens / seconds, *tried)
+    for sentences in given.lengths:
+        _, words, seconds, _ = ours(model, 1, seed=0, sentences=sentences)
+        print(f"\nA document of {words:,} words takes {1000 * seconds / words:.2f} ms a word.", flush=True)
+    if backbone.device.type == "cpu":
+        print("\n" + limits(model))
     if given.held_out:
-        real = read(given.held_out).documents[:10]
-        for name, model in models.items():
-            with torch.inference_mode():  # as in writing
-                print(f"\n{name}: perplexity {perplexity(model._preset.score(real)):.2f} on {len(real)} documents.")
+        exact = Ladida.load(given.model, device=given.device, settings={"precision": "float32"})
+        found = (perplexity(m._preset.score(read(given.held_out).documents[:10])) for m in (model, exact))
+        print("\nTen held-out documents have a perplexity of {:.3f}, and {:.3f} in float32.".format(*found))
 
 
 if __name__ == "__main__":
