@@ -1,6 +1,8 @@
 """Ladida learns a kind of document from examples, then plans and writes new ones."""
 
+import os
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ladida.documents.units import Document, Unit
@@ -26,6 +28,10 @@ __all__ = [
     "Unit",
     "register",
 ]
+
+# torch reads this as it loads. Without huge pages, a quarter of a training step goes on faulting in fresh memory.
+if Path("/sys/kernel/mm/transparent_hugepage").is_dir():
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 # Imported when first used, so that `ladida --help` does not wait for torch.
 _LAZY = {

@@ -8,7 +8,7 @@ import torch
 from ladida import Ladida, LadidaError, Plan
 from ladida.documents.markdown import parse
 from ladida.pretrained import fetch
-from ladida.writers import decoding, examples, flat, planned
+from ladida.writers import attention, decoding, examples, flat, planned
 from ladida.writers.adapters import Adapters
 from ladida.writers.backbone import Backbone
 from ladida.writers.cache import KeyValues
@@ -166,6 +166,21 @@ def test_bfloat16_with_padding_and_a_cache_reads_as_float32_does(architecture, t
         expected = exact.run(embeddings[1:, 4:], lambda _, x: x)[0, -1]
     assert rough.cache_dtype == torch.float32
     assert (found - expected).norm() < 0.03 * expected.norm()
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "gpt_neox", "opt"])
+def test_a_step_of_our_attention_is_torchs_in_a_padded_batch_that_shrinks(architecture, tmp_path, monkeypatch):
+    backbone, steps = Backbone(fetch(tiny.backbone(tmp_path, architecture)), torch.device("cpu"), torch.float32, 64), []
+    embeddings = backbone.embedding(torch.arange(5, 41).view(3, 12))
+    mask, cache = torch.arange(12) >= torch.tensor([[0], [4], [2]]), KeyValues(2, 20)
+    monkeypatch.setattr(attention, "MANY", 0)
+    monkeypatch.setattr(attention, "_step", lambda *given, step=attention._step: steps.append(1) or step(*given))
+    with torch.inference_mode():
+        backbone.run(embeddings[:, :-1], lambda _, x: x, mask[:, :-1], cache)
+        found = backbone.run(embeddings[:2, -1:], lambda _, x: x, mask[:2], cache)
+        expected = backbone.run(embeddings[:2], lambda _, x: x, mask[:2])[:, -1:]
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    assert len(steps) == (0 if architecture == "llama" else 2)  # whose heads share their keys
 
 
 def test_a_row_that_longs_for_line_breaks_gets_two_at_a_time(flat_folder):

@@ -63,6 +63,19 @@ def test_auto_rounds_only_a_wide_model_that_bears_it(model_folder, monkeypatch, 
 
 
 @needs_x86
+@pytest.mark.parametrize(("amx", "bearable", "rounds"), [(False, 1.0, True), (False, -1.0, False), (True, 1.0, False)])
+def test_auto_prefers_int8_to_bfloat16_without_amx_and_falls_back(model_folder, monkeypatch, amx, bearable, rounds):
+    monkeypatch.setattr("ladida.hardware._processor_gains", lambda: True)
+    monkeypatch.setattr("torch.cpu._is_amx_tile_supported", lambda: amx)
+    monkeypatch.setattr("ladida.writers.backbone.WIDE", 1)
+    monkeypatch.setattr("ladida.writers.backbone.BEARABLE", bearable)
+    preset = Ladida.load(model_folder, device="cpu")._preset
+    kinds = {(m.weight.dtype, m.typical is not None) for m in preset.backbone.blocks.modules() if isinstance(m, Matrix)}
+    assert kinds == {(torch.float32 if rounds else torch.bfloat16, rounds)}
+    assert preset.space.dtype == torch.bfloat16
+
+
+@needs_x86
 def test_a_model_writes_in_int8_at_nearly_its_own_perplexity(model, model_folder):
     rounded, real = (
         Ladida.load(model_folder, device="cpu", settings={"precision": "int8"}),

@@ -42,7 +42,7 @@ class Default(Preset):
         super().__init__(*arguments)
         settings = self.settings
         self.backbone = backbone = Backbone.of(self.pretrained("backbone"), self.device, self.settings)
-        self.space = Space(settings.encoder, self.revisions["encoder"], backbone.device, backbone.dtype)
+        self.space = Space(settings.encoder, self.revisions["encoder"], self.device, self.dtype)
         self.layouts = Layouts(self.symbols)
         self.planner = Planner(settings, backbone.device)
         self.writer = Adapters(

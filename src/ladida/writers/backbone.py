@@ -38,7 +38,10 @@ def _unchanged(layer: int, hidden: Tensor) -> Tensor:
 class Backbone:
     cache_bytes: int  # of one token
 
-    def __init__(self, source: Pretrained, device: torch.device, dtype: torch.dtype, context: int) -> None:
+    def __init__(
+        self, source: Pretrained, device: torch.device, dtype: torch.dtype, context: int, bearable: float | None = None
+    ) -> None:
+        """With `bearable`, it multiplies in int8 if that moves its predictions by no more nats a token."""
         self.source, self.device, self.dtype = source, device, torch.float32
         model, self.tokenizer = load_causal(source)
         self._adapt: Adapt = _unchanged
@@ -51,23 +54,25 @@ class Backbone:
                 f"{source.name}: not an ordinary causal model with attention blocks and a linear head "
                 f"({cause(error)}). Choose another backbone."
             ) from error
-        matrices.tune(self.blocks, dtype)
-        self.dtype, self.cache_dtype = dtype, attention.tune(model, device, dtype)
-        self.cache_bytes = self.cache_bytes * self.cache_dtype.itemsize // 4
         self.typical: Tensor | None = None  # inputs of the head, if it multiplies in int8
+        if bearable is not None and (self.width >= WIDE or bearable == math.inf):
+            self._round(bearable)
+        if self.typical is None:
+            matrices.tune(self.blocks, dtype)
+            self.dtype = dtype
+        self.cache_dtype = attention.tune(model, device, self.dtype)
+        self.cache_bytes = self.cache_bytes * self.cache_dtype.itemsize // 4
 
     @classmethod
     def of(cls, source: Pretrained, device: torch.device, settings: AdapterSettings) -> Self:
-        """In place of float32, `auto` takes int8 where the hardware has it and this model bears it."""
-        backbone = cls(source, device, choose_precision(settings.precision, device), settings.context_tokens)
+        """`auto` takes int8 where the hardware has it and this model bears it. A CPU with AMX keeps to bfloat16."""
+        dtype = choose_precision(settings.precision, device)
         able = matrices.PACKS and int8.AVAILABLE and device.type == "cpu"
-        if settings.precision == "int8":
-            if not able:
-                raise LadidaError("precision=int8 needs --device cpu and an x86 processor with AVX2. Leave it out.")
-            backbone._round(math.inf)
-        elif settings.precision == "auto" and able and backbone.dtype == torch.float32 and backbone.width >= WIDE:
-            backbone._round(BEARABLE)
-        return backbone
+        if settings.precision == "int8" and not able:
+            raise LadidaError("precision=int8 needs --device cpu and an x86 processor with AVX2. Leave it out.")
+        gains = able and not (dtype == torch.bfloat16 and torch.cpu._is_amx_tile_supported())
+        bearable = {"int8": math.inf, "auto": BEARABLE if gains else None}.get(settings.precision)
+        return cls(source, device, dtype, settings.context_tokens, bearable)
 
     def _take_apart(self, model: Any, context: int) -> None:
         config, tokenizer = model.config, self.tokenizer
@@ -111,6 +116,7 @@ class Backbone:
     @torch.no_grad()
     def _round(self, bearable: float) -> None:
         """Changes to int8, unless that moves the predictions by more than `bearable` nats a token."""
+        matrices.tune(self.blocks, torch.float32)
         parts = [module for module in self.blocks.modules() if isinstance(module, matrices.Matrix)]
         inputs: dict[nn.Module, Tensor] = {}
 
@@ -131,9 +137,6 @@ class Backbone:
             for module in self.blocks.modules():
                 if isinstance(module, nn.GELU):
                     module.approximate = "none"  # three times as fast, and the difference is far below the rounding
-        else:
-            for part in parts:
-                part.typical = part.rounded = None
 
     def _before(self, layer: int, block: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
         # On MPS, attention gives NaN for padding that sees nothing, and the cache would pass it on to real tokens.

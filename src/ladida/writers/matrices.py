@@ -1,6 +1,6 @@
 """Frozen matrices, multiplied in the way that is fastest for the device and the batch."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -66,14 +66,14 @@ class _Rounded(torch.autograd.Function):
 
 
 def tune(blocks: nn.Module, dtype: torch.dtype) -> None:
-    """Swaps the blocks' linear layers for `Matrix` in `dtype`, and GPT-2's spelled-out GELU for the fused one."""
+    """Swaps each linear layer for a new `Matrix` in `dtype`, and GPT-2's spelled-out GELU for the fused one."""
     from transformers.activations import NewGELUActivation
     from transformers.pytorch_utils import Conv1D
 
     for parent in list(blocks.modules()):
         for name, child in list(parent.named_children()):
-            if type(child) in (nn.Linear, Conv1D):
-                weight, bias = (child.get_parameter("weight").data, getattr(child.bias, "data", None))
+            if type(child) in (nn.Linear, Conv1D, Matrix):
+                weight, bias = cast(Tensor, child.weight).data, getattr(child.bias, "data", None)
                 if type(child) is Conv1D:  # some versions of MPS misread a transposed view
                     weight = weight.T.contiguous() if weight.is_mps else weight.T
                 setattr(parent, name, Matrix(weight.to(dtype), None if bias is None else bias.to(dtype)))
