@@ -1,6 +1,7 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -94,6 +95,30 @@ def test_a_word_that_the_corpus_lacks_can_be_written_whatever_the_batch(model_fo
     assert str(together[0]).count("QZ") > 1
     assert not any("QZ" in str(document) for document in together[1::2])
     assert [model.write(plan) for plan in plans] == together
+
+
+@pytest.mark.parametrize(
+    ("opening", "subject"),
+    [
+        ("Austin is in Kenai County.", "Austin"),
+        ("Austin County, Texas is in Kenai.", "Austin County"),
+        ("The mill is in Kenai County, Texas.", "Kenai County"),
+        ("Mill is in Texas.", ""),
+        ("I saw the mill.", ""),
+        ("the quasar Texas saw", "quasar"),
+        ("", ""),
+    ],
+)
+def test_the_subject_is_a_leading_name_or_else_a_rare_word(opening, subject):
+    words = ["Austin", "County", "Texas", "The", "the", "Mill", "mill", "is", "in", "I", "saw", "Kenai", "quasar", "?"]
+
+    def tokenize(texts):
+        return [[words.index(word if word in words else "?") for word in text.split()] for text in texts]
+
+    surprise = np.array([9.0, 6, 7, 4, 3, 10, 9, 4, 4, 5, 8, 14, 14, 14])
+    network = SimpleNamespace(token_surprise=surprise, backbone=SimpleNamespace(tokenize_units=tokenize))
+    assert wishes.of_subject(network, opening, 2) == ({tuple(*tokenize([subject])): 2} if subject else {})
+    assert not wishes.of_subject(network, opening, 0)
 
 
 def test_a_wish_is_followed_through_and_granted_once():

@@ -23,10 +23,24 @@ def of_hint(network: Adapters, hint: str, weight: float) -> dict[Word, float]:
 
 
 def of_subject(network: Adapters, opening: str, bonus: float) -> dict[Word, float]:
-    """The subject is taken to be the opening's first word that the corpus has seldom seen."""
-    seldom = float(network.token_surprise.max()) - 3
-    found = surprises(network, opening) if bonus else {}
-    return next(({word: bonus} for word, surprise in found.items() if surprise > seldom), {})
+    """The subject starts the opening, if that is a name, or is its first word that the corpus has seldom seen.
+
+    A name takes in the capitalised words that follow it.
+    """
+
+    def surprise(word: str) -> float:
+        return sum(surprises(network, word).values())
+
+    seldom, words = float(network.token_surprise.max()) - 3, opening.split()[:64] if bonus else []
+    for at, raw in enumerate(words):
+        word = raw.strip(PUNCTUATION)
+        if surprise(word) > seldom or (not at and word[1:].islower() and surprise(word) < surprise(word.lower())):
+            stop = at + 1
+            while stop < len(words) and word.istitle() and words[stop - 1][-1].isalpha() and words[stop][0].isupper():
+                stop += 1
+            name = " ".join(words[at:stop]).strip(PUNCTUATION)
+            return {tuple(network.backbone.tokenize_units([name])[0]): bonus}
+    return {}
 
 
 def bonuses(wishes: dict[Word, float], written: Sequence[int]) -> dict[int, float]:
