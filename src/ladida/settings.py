@@ -67,6 +67,7 @@ class Settings:
 class AdapterSettings(Settings):
     """Of `default` and `flat`, so that one file serves both."""
 
+    temperature: float = ranged(0.88, 0, 10)
     precision: str = named("auto", "auto", "float32", "bfloat16", "int8")
     backbone: str = named("distilbert/distilgpt2", shape=True)
     encoder: str = named("sentence-transformers/all-MiniLM-L6-v2", shape=True)
