@@ -7,7 +7,11 @@ import json
 import subprocess
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -52,18 +56,24 @@ def transformers(source: Pretrained, device: torch.device, dtype: torch.dtype) -
     return write
 
 
-def ctranslate(source: Pretrained, folder: Path) -> Peer:
+@cache
+def _engine(source: Path, folder: Path, threads: int) -> Any:
     import ctranslate2
 
-    converter = ctranslate2.converters.TransformersConverter(str(source.folder))
-    converted = converter.convert(str(folder / "ctranslate"), quantization="int8")
-    engine = ctranslate2.Generator(converted, compute_type="int8", intra_threads=torch.get_num_threads())
+    converted = ctranslate2.converters.TransformersConverter(str(source)).convert(str(folder), quantization="int8")
+    return ctranslate2.Generator(converted, compute_type="int8", intra_threads=threads)
 
-    def write(rows: int, given: int, new: int) -> float:
-        limits = {"min_length": new, "max_length": new, "include_prompt_in_result": False}
-        return timed(lambda: engine.generate_batch([["a"] * given] * rows, **limits))
 
-    return write
+def _ctranslate(recipe: tuple[Path, Path, int], rows: int, given: int, new: int) -> float:
+    engine, limits = _engine(*recipe), {"min_length": new, "max_length": new, "include_prompt_in_result": False}
+    return timed(lambda: engine.generate_batch([["a"] * given] * rows, **limits))
+
+
+def ctranslate(source: Pretrained, folder: Path) -> Peer:
+    """In a process of its own. With more threads than cores in one, OpenMP's sleep between calls, which slows all."""
+    process = ProcessPoolExecutor(1, get_context("spawn"), torch.set_num_threads, (1,))
+    recipe = source.folder, folder / "ctranslate", torch.get_num_threads()
+    return lambda *work: process.submit(_ctranslate, recipe, *work).result()
 
 
 def llama(source: Pretrained, folder: Path) -> Peer:

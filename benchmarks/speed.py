@@ -59,7 +59,7 @@ def main() -> None:
     parser.add_argument("--long", type=int, default=250, help="sentences in one long document; 0 to skip")
     parser.add_argument("--lengths", type=int, nargs="*", default=[100, 1000], help="sentences, for the time a word")
     parser.add_argument("--bulk", type=int, default=500, help="written together; 0 to skip")
-    parser.add_argument("--batches", type=int, nargs="*", default=[8, 32], help="that the int8 peers try")
+    parser.add_argument("--batches", type=int, nargs="*", default=[8, 24, 64], help="that the int8 peers try")
     parser.add_argument("--held-out", help="documents on which to measure what rounding costs in perplexity")
     given = parser.parse_args()
 
