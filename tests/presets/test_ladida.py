@@ -56,7 +56,7 @@ def little(tmp_path_factory, tiny_encoder):
 
 
 def longer_planning(stage, run, steps, train=loop.train):
-    run.record["steps"] = 1500 if stage.name == "planner" else steps
+    run.record["steps"] = 2500 if stage.name == "planner" else steps
     train(stage, run)
 
 

@@ -65,16 +65,29 @@ def test_a_model_that_is_no_causal_model_is_refused(tiny_encoder):
         Backbone(fetch(tiny_encoder), CPU, torch.float32, 1024)
 
 
-def test_writing_builds_the_rows_that_training_saw(model, monkeypatch):
+@pytest.mark.parametrize("lead", ["", "It rained.\n\n"])
+def test_writing_builds_the_rows_that_training_saw(model, monkeypatch, lead):
     rows = []
     monkeypatch.setattr(planned, "decode", lambda *given: (rows.append(given[1]), decoding.decode(*given)))
-    model.write(model.encode("\n".join(tiny.reports(3, seed=5))), seed=0)
+    model.write(model.encode(lead + "\n".join(tiny.reports(3, seed=5))), seed=0)
     assert len(rows[-1]) > 3
     for row in rows[-1]:
         span = [span.stop for span in row.script.spans].index(row.end)
         example = row.script.example(span, row.sampling.trust, None)
         assert row.tokens[1:] == example.tokens.tolist()
         assert np.allclose(row.cues, example.cues, atol=1e-4)
+        assert example.context > 0  # adapters cannot steer what is predicted from the first position
+
+
+def test_flat_begins_to_write_as_it_was_trained(flat_folder):
+    network = Ladida.load(flat_folder)._preset.writer
+    units = flat.tokenize(network.backbone, parse("It rained.\n\nWe left."))
+    example, row = flat.sources(network, units, None)[0].build(None), flat.DocumentRow(network, Plan("none"), 50, 200)
+    assert len(row.tokens) - 1 == example.context == 1
+    for token in example.tokens[1:-1]:
+        row.push(token)
+    assert row.tokens[1:] == example.tokens[:-1].tolist()
+    assert np.array_equal(row.cues, example.cues)
 
 
 @pytest.mark.parametrize("preset", ["model_folder", "flat_folder"])
@@ -117,8 +130,8 @@ def test_each_row_of_a_padded_batch_learns_its_own_end(flat_folder):
         for t in ("Go.", "We left early.")
     ]
     counted = examples._surprise(network, rows, network.full_head) > 0
-    assert counted.sum(1).tolist() == [len(row.tokens) for row in rows]
-    assert [row.tokens.tolist().count(network.end) for row in rows] == [1, 1]
+    assert counted.sum(1).tolist() == [len(row.tokens) - 1 for row in rows]
+    assert [row.tokens[1:].tolist().count(network.end) for row in rows] == [1, 1]
 
 
 def test_flat_windows_count_every_token_once(flat_folder):
@@ -137,7 +150,7 @@ def test_flat_writes_on_past_its_context(flat_folder, monkeypatch):
     row = flat.DocumentRow(network, Plan("none"), 50, 200)
     decoding.decode(network, [row], Sampling(1, 1, 0), 10)
     assert len(row.written) == 300
-    assert row.tokens[1:16] == row.written[:15]
+    assert row.tokens[1:16] == [network.end, *row.written[:14]]
     assert row.tokens[-64:] == row.written[-64:]
 
 

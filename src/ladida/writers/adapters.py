@@ -2,6 +2,9 @@
 
 Each position has a cue [rest | vector | scalars] about the text that the NEXT token belongs to. `rest` is the part of
 the vector that the tokens so far have not said. Token `backbone.size` is END, a symbol of our own.
+
+The first position's state is so large that adapters cannot move it. So no text is predicted from there: a row with
+nothing else to read first reads an END.
 """
 
 from dataclasses import dataclass

@@ -52,13 +52,14 @@ def sources(network: Adapters, units: Sequence[Sequence[int]], label: str | None
     tokens = np.array([*(token for unit in units for token in unit), network.end])
     at, broken = np.arange(len(tokens)), np.append(False, tokens[:-1] == network.backbone.newline)
     progress = np.stack([at, broken.cumsum(), at - np.maximum.accumulate(at * broken)], 1)
-    context = network.backbone.context
+    tokens, progress = np.append(network.end, tokens), np.vstack([progress[:1], progress])  # adapters.py says why
+    at, context = np.arange(len(tokens)), network.backbone.context
     head = kept_opening(context)
 
     def example(shown: np.ndarray, read: int, rng: np.random.Generator | None) -> Example:
         return Example(tokens[shown], cues(progress[shown], label), read)
 
-    windows = [(at[:context], 0)]
+    windows = [(at[:context], 1)]
     for start in range(context, len(tokens), context - 3 * head):
         windows.append((np.append(at[:head], at[start - 2 * head : start + context - 3 * head]), 3 * head))
     return [Source(len(shown), partial(example, shown, read)) for shown, read in windows]
@@ -67,7 +68,7 @@ def sources(network: Adapters, units: Sequence[Sequence[int]], label: str | None
 class DocumentRow(Row):
     def __init__(self, network: Adapters, plan: Plan, usual: int, longest: int) -> None:
         rng = generator(plan.seed or 0, "text", plan.index)
-        super().__init__([network.backbone.start], [cues(np.zeros(3), plan.label)], rng)
+        super().__init__([network.backbone.start, network.end], [cues(np.zeros(3), plan.label)] * 2, rng)
         self.network, self.label, self.usual = network, plan.label, usual
         self.written: list[int] = []
         self.breaks = self.since = 0

@@ -80,7 +80,8 @@ class Script:
                 excerpt = self.tokens[unit][: min(room - 1, self.excerpt)]
                 parts.append(self.known(unit, excerpt, 0))
                 room -= len(excerpt) + 1
-        return parts[::-1] + self._lead(span)
+        parts, first = parts[::-1] + self._lead(span), self.spans[span].start
+        return parts if parts or self.plan.layout[first].text is not None else [self.known(first, [], 0)]
 
     def _lead(self, span: int) -> list[Example]:
         """The end of the fixed text just before a span, such as a prompt or the sentences before a redrawn one."""
