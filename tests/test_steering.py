@@ -97,6 +97,15 @@ def test_a_word_that_the_corpus_lacks_can_be_written_whatever_the_batch(model_fo
     assert [model.write(plan) for plan in plans] == together
 
 
+def test_a_document_of_one_span_is_nudged_to_name_its_subject_again(model_folder):
+    def named_again(bonus):
+        model = Ladida.load(model_folder, settings={"subject_bonus": bonus})
+        documents = model.generate(200, seed=1, prompt="## Fix\n\nQZ", outline="## Fix", sentences=2)
+        return sum(str(document).count("QZ") > 1 for document in documents)
+
+    assert named_again(0) < named_again(10) == 200
+
+
 @pytest.mark.parametrize(
     ("opening", "subject"),
     [

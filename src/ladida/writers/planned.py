@@ -184,15 +184,18 @@ def fill(
         extras.append(unseen(network, chain(*tokens, *hints)))
         if script.spans and script.spans[0].start < script.opening:
             rows.append(row := SpanRow(script, 0, sampling, hint_weight))
-            row.extra, row.stop = extras[-1], min(row.end, script.opening) if len(script.spans) > 1 else row.end
+            row.extra, row.stop = extras[-1], min(row.end, script.opening)
     decode(network, rows, sampling, settings.memory_mb)
-    begun = {id(row.script) for row in rows}
-    for row in rows:
-        row.stop = row.end
+    begun = {id(row.script): row for row in rows}
     for script, extra in zip(scripts, extras, strict=True):
         opening = (script.content(at) for at in range(script.opening) if script.plan.layout[at].kind != HEADING)
         subject = wishes.of_subject(network, " ".join(opening), settings.subject_bonus)
-        for span in range(id(script) in begun, len(script.spans)):
+        if first := begun.get(id(script)):
+            first.stop = first.end
+            if len(script.spans) == 1 and first.expected:  # no other span will name the subject again
+                first.subject = subject
+                first.wish()
+        for span in range(bool(first), len(script.spans)):
             rows.append(row := SpanRow(script, span, sampling, hint_weight))
             row.extra, row.subject = extra, dict(subject)
             row.wish()
