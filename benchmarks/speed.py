@@ -1,8 +1,7 @@
 """Times Ladida beside other engines on the same backbone and threads, in tokens a second of finished text.
 
 Ladida's time includes planning, and the peers write as many tokens as it did. All take turns, so that a change in the
-machine's load touches each. The int8 peers need `pip install ctranslate2 gguf` and conda-forge's llama.cpp. Only the
-faster of them on one document goes on to the longer work.
+machine's load touches each. The int8 peers need `pip install ctranslate2 gguf` and conda-forge's llama.cpp.
 """
 
 import argparse
@@ -71,7 +70,6 @@ def main() -> None:
         "llama.cpp": partial(peers.llama, backbone.source, Path(scratch.name)),
     }
     rivals = {name: makers[name]() for name in given.peers}
-    dropped: set[str] = set()
     ours(model, 1, seed=0, sentences=4)  # the first call of each packs weights and allocates
     for peer in rivals.values():
         peer(1, 1, 16)
@@ -81,15 +79,10 @@ def main() -> None:
 
     def race(**brief: int) -> list[float]:
         tokens, words, seconds, _ = ours(model, 1, **brief)
-        return [words, tokens / seconds, *(0 if name in dropped else rate(name, 1, tokens) for name in rivals)]
+        return [words, tokens / seconds, *(rate(name, 1, tokens) for name in rivals)]
 
     def show(work: str, *cells: float | str) -> None:
-        print(
-            "|",
-            " | ".join([work, *(c if isinstance(c, str) else f"{c:,.0f}" * bool(c) for c in cells)]),
-            "|",
-            flush=True,
-        )
+        print("|", " | ".join([work, *(c if isinstance(c, str) else f"{c:,.0f}" for c in cells)]), "|", flush=True)
 
     print(f"{backbone.source.name} on {backbone.device}, {torch.get_num_threads()} threads.\n")
     show("Tokens a second", "Words", "Ladida", *rivals)
@@ -98,15 +91,13 @@ def main() -> None:
         races = [race(seed=seed) for seed in range(1, given.documents + 1)]
         medians = list(map(statistics.median, zip(*races, strict=True)))
         show(f"One document, median of {given.documents}", *medians)
-        engines = sorted((speed, name) for name, speed in zip(rivals, medians[2:], strict=True) if name != PLAIN)
-        dropped.update(name for _, name in engines[:-1])
     if given.long:
         show("One long document", *race(seed=0, sentences=given.long))
     if given.bulk:
         tokens, words, seconds, memory = ours(model, given.bulk, seed=0)
         tried = [
             ", ".join(f"{rate(name, rows, tokens // given.bulk):,.0f} at batch {rows}" for rows in given.batches)
-            if name not in (PLAIN, *dropped)
+            if name != PLAIN
             else ""
             for name in rivals
         ]
