@@ -14,7 +14,7 @@ from ladida.documents.markdown import parse
 from ladida.planners.briefs import arrange
 from ladida.plans import Request, layout_of
 from ladida.training.split import split
-from ladida.writers import decoding, wishes
+from ladida.writers import decoding, planned, wishes
 
 DRAWN = layout_of(parse("## Cause\n\nIt ran. It sat. It broke.\n\n## Fix\n\nWe came. We went."), {"Cause", "Fix"})
 PROMPTS = [
@@ -179,6 +179,16 @@ def test_a_weak_redraw_keeps_more_words_than_a_strong_one(model):
         return sum(len(set(old.split()) & set(new.split())) for old, new in pairs)
 
     assert kept(0) > kept(1)
+
+
+@pytest.mark.parametrize("following", [0, 100])
+def test_a_redrawn_sentence_is_planned_at_its_old_length_whatever_follows(model, monkeypatch, following):
+    plans, fill = [], planned.fill
+    monkeypatch.setattr(planned, "fill", lambda *given: (plans.extend(given[2]), fill(*given))[1])
+    document = parse("\n".join(tiny.reports(1 + following)))
+    redrawn(model, document, [1])
+    _, (old,) = model._preset.describe([document.units[1].content])
+    assert [plan.lengths[1] for plan in plans] == pytest.approx([old] * 4)
 
 
 def test_redrawing_reads_no_more_of_a_long_document(model, monkeypatch):

@@ -59,8 +59,10 @@ def redraw(
     for number, new in enumerate(drawn):
         mixed = content_of(vectors, lengths)
         for at, fresh in zip(planned_slots, new, strict=True):
-            if at in wanted:
-                mixed[at] = _between(mixed[at], fresh, strength if texts[at] else 1)
+            if at in wanted and texts[at]:  # it keeps its length, since all candidates wait for the longest
+                mixed[at, :-1] = _between(mixed[at, :-1], fresh[:-1], strength)
+            elif at in wanted:
+                mixed[at] = fresh
         sizes = np.exp(mixed[shown, -1]).clip(1, preset.backbone.longest_unit)
         plans.append(Plan("vectors", excerpt, mixed[shown, :-1], sizes, label=label, seed=seed, index=number))
     tell = sampling.watch
@@ -89,11 +91,10 @@ def _excerpt(layout: Layout, targets: set[int]) -> list[int]:
 
 
 def _between(old: np.ndarray, new: np.ndarray, share: float) -> np.ndarray:
-    """Of two contents. A plain blend of unlike vectors would be shorter than either, and so blander."""
+    """A plain blend of unlike vectors would be shorter than either, and so blander."""
     blend = (1 - share) * old + share * new
-    norms = [np.linalg.norm(x[:-1]) for x in (old, new, blend)]
-    blend[:-1] *= ((1 - share) * norms[0] + share * norms[1]) / (norms[2] + 1e-6)
-    return blend
+    norms = [float(np.linalg.norm(x)) for x in (old, new, blend)]
+    return blend * ((1 - share) * norms[0] + share * norms[1]) / (norms[2] + 1e-6)
 
 
 def _echoes(texts: Sequence[str], others: Sequence[str]) -> bool:
