@@ -82,6 +82,7 @@ class AdapterSettings(Settings):
     span_tokens: int = ranged(192, 8, 4096)
     context_tokens: int = ranged(1024, 64, 32768)
     diffusion_steps: int = ranged(24, 2, 1000)
+    repeat_penalty: float = ranged(1.0, 0, 10)
     trust: float = ranged(0.8, 0, 1)
     subject_bonus: float = ranged(2.0, 0, 10)
 

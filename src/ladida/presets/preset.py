@@ -62,7 +62,9 @@ class Preset(nn.Module, ABC):
                 f"Use {' or '.join(self.modes)}, or train the preset ladida-{mode}."
             )
         trust = 0 if mode == "c" else getattr(settings, "trust", 1)
-        return Sampling(settings.temperature, settings.top_p, trust, settings.top_k)
+        return Sampling(
+            settings.temperature, settings.top_p, trust, settings.top_k, getattr(settings, "repeat_penalty", 0)
+        )
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         for name, buffer in self.named_buffers():

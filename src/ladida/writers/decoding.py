@@ -1,6 +1,8 @@
 """Decoding rows side by side under a memory budget. It sees tokens and cues, never text or plans."""
 
+import math
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,6 +15,7 @@ from ladida.writers.sampling import OFFSETS, Sampling, choose
 
 MOST_ROWS = 256
 PREFILL_TOKENS = 2048  # read at once, which bounds the activations
+RECENT = 64  # tokens in which repeats are counted
 
 
 class Row(ABC):
@@ -47,6 +50,16 @@ def unseen(network: Adapters, tokens: Iterable[int]) -> list[int]:
     """Those of `tokens` that the pruned softmax lacks."""
     distinct = sorted(set(tokens))
     return [token for token, at in zip(distinct, network.pruned_head.column[distinct].tolist(), strict=True) if at < 0]
+
+
+def overused(network: Adapters, tokens: Sequence[int]) -> dict[int, float]:
+    """By how many uses the latest tokens exceed an allowance: two, and three times what the corpus would lead to."""
+    repeated = ((token, count) for token, count in Counter(tokens[-RECENT:]).items() if count > 2)
+    return {
+        token: excess
+        for token, count in repeated
+        if token != network.end and (excess := count - 2 - 3 * RECENT * math.exp(-network.token_surprise[token])) > 0
+    }
 
 
 def kept_opening(context: int) -> int:
@@ -103,7 +116,10 @@ class Batch:
             read = self._read(tokens[:, at : at + step], cues[:, at : at + step])
         while True:
             offsets = torch.tensor([row.rng.integers(OFFSETS) for row in self.rows], device=self.device)
-            columns, known = choose(self._probabilities(*read), offsets, sampling), self.network.pruned_head.tokens
+            columns, known = (
+                choose(self._probabilities(*read, sampling.repeat_penalty), offsets, sampling),
+                self.network.pruned_head.tokens,
+            )
             chosen = known[columns.clamp(max=len(known) - 1)]
             if self.extra_head:
                 beyond = self.extra.gather(1, (columns - len(known)).clamp(min=0)[:, None])[:, 0]
@@ -146,7 +162,7 @@ class Batch:
         found, at = (self.extra[rows] == tokens[..., None]).max(-1)
         return torch.where((columns < 0) & found, len(self.network.pruned_head.tokens) + at, columns)
 
-    def _probabilities(self, states: Tensor, queries: Tensor, current: Tensor) -> Tensor:
+    def _probabilities(self, states: Tensor, queries: Tensor, current: Tensor, penalty: float) -> Tensor:
         network, head, end = self.network, self.network.pruned_head, len(self.network.pruned_head.tokens) - 1
         first, keys = self.first[: len(states), :OPENING], self.keys[: len(states), :OPENING]
         columns = self._columns(torch.arange(len(states), device=self.device)[:, None], first)
@@ -160,7 +176,8 @@ class Batch:
         copied = (choice[:, :, 1:] * (first[:, :, None] == first[:, None])).sum(2)
         columns = columns.masked_fill(columns < 0, end)
         probabilities.scatter_(1, columns, probabilities.gather(1, columns) + copied * (columns != end))
-        if favoured := [(at, *pair) for at, row in enumerate(self.rows) for pair in self._bonuses(row).items()]:
+        each = (self._bonuses(row, penalty) for row in self.rows)
+        if favoured := [(at, *pair) for at, found in enumerate(each) for pair in found.items()]:
             rows, tokens, bonuses = (torch.tensor(part, device=self.device) for part in zip(*favoured, strict=True))
             columns = self._columns(rows, tokens)
             probabilities[rows[columns >= 0], columns[columns >= 0]] *= bonuses[columns >= 0].exp()
@@ -168,10 +185,12 @@ class Batch:
         probabilities[:, end] *= torch.tensor([row.may_end for row in self.rows], device=self.device)
         return probabilities
 
-    def _bonuses(self, row: Row) -> dict[int, float]:
+    def _bonuses(self, row: Row, penalty: float) -> dict[int, float]:
         """A third line break is banned, or a row that may not end yet would fill up with blank lines."""
-        newline = self.network.backbone.newline
-        return row.bonuses | {newline: -torch.inf} if row.tokens[-2:] == [newline] * 2 else row.bonuses
+        bonuses, newline = dict(row.bonuses), self.network.backbone.newline
+        for token, excess in overused(self.network, row.tokens).items() if penalty else ():
+            bonuses[token] = bonuses.get(token, 0) - penalty * excess
+        return bonuses | {newline: -torch.inf} if row.tokens[-2:] == [newline] * 2 else bonuses
 
     def _drop_finished(self) -> None:
         for at in reversed(range(len(self.rows))):
