@@ -85,6 +85,7 @@ class AdapterSettings(Settings):
     repeat_penalty: float = ranged(1.0, 0, 10)
     trust: float = ranged(0.8, 0, 1)
     subject_bonus: float = ranged(2.0, 0, 10)
+    theme_bonus: float = ranged(3.5, 0, 10)
 
 
 def plain(key: str) -> str:

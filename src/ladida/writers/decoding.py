@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 import torch
@@ -176,9 +177,13 @@ class Batch:
         copied = (choice[:, :, 1:] * (first[:, :, None] == first[:, None])).sum(2)
         columns = columns.masked_fill(columns < 0, end)
         probabilities.scatter_(1, columns, probabilities.gather(1, columns) + copied * (columns != end))
-        each = (self._bonuses(row, penalty) for row in self.rows)
-        if favoured := [(at, *pair) for at, found in enumerate(each) for pair in found.items()]:
-            rows, tokens, bonuses = (torch.tensor(part, device=self.device) for part in zip(*favoured, strict=True))
+        if any(each := [self._bonuses(row, penalty) for row in self.rows]):
+            parts = (
+                np.arange(len(each)).repeat(list(map(len, each))),
+                np.fromiter(chain(*each), np.int64),
+                np.fromiter(chain(*map(dict.values, each)), np.float32),
+            )
+            rows, tokens, bonuses = (torch.from_numpy(part).to(self.device) for part in parts)
             columns = self._columns(rows, tokens)
             probabilities[rows[columns >= 0], columns[columns >= 0]] *= bonuses[columns >= 0].exp()
         probabilities[:, :end] += 1e-30  # leaves something to choose where END was certain

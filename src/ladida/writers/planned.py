@@ -12,10 +12,10 @@ import numpy as np
 
 from ladida.documents.units import HEADING
 from ladida.labels import CODE_WIDTH, code
-from ladida.plans import TRAITS, Plan, traits
+from ladida.plans import TRAITS, Plan, open_slots, traits
 from ladida.randomness import generator
 from ladida.settings import AdapterSettings
-from ladida.writers import examples, spans, wishes
+from ladida.writers import examples, spans, themes, wishes
 from ladida.writers.adapters import Adapters
 from ladida.writers.decoding import Row, decode, kept_opening, unseen
 from ladida.writers.examples import Example, Source
@@ -42,22 +42,32 @@ def cues(
 
 
 class Script:
-    """A plan with its spans, and the tokens of those of its units that are known."""
+    """A plan with its spans, and the tokens of those of its units that are known.
 
-    def __init__(self, network: Adapters, settings: AdapterSettings, plan: Plan, tokens: list[list[int]]) -> None:
+    For `writing`, the opening runs on for as long as the pointer reaches. Training saves those tokens.
+    """
+
+    def __init__(
+        self, network: Adapters, settings: AdapterSettings, plan: Plan, tokens: list[list[int]], writing: bool = False
+    ) -> None:
         self.network, self.plan, self.tokens = network, plan, tokens
         self.traits = np.hstack([traits(plan.layout), np.tile(code(plan.label), (len(tokens), 1))])
         budget = min(settings.span_tokens, network.backbone.context // 4)
         self.excerpt = kept_opening(network.backbone.context)
-        self.spans = spans.trimmed(plan.layout, spans.cut(plan.layout, plan.lengths.tolist(), budget))
+        parts = spans.cut(plan.layout, plan.lengths.tolist(), budget)
+        self.spans = spans.trimmed(plan.layout, spans.eased(plan, parts, budget / 5) if writing else parts)
         self.opening = min([spans.opening_end(plan.layout), *(span.stop for span in self.spans[:1])])
-        while self.opening < plan.covered and plan.lengths[: self.opening + 1].sum() < self.excerpt:
-            self.opening += 1  # a prompt need not name its subject in its first sentence
+        first = self.spans[0].stop if writing and len(self.spans) > 1 and self.spans[0].start <= self.opening else 0
+        while self.opening < max(plan.covered, first) and plan.lengths[: self.opening + 1].sum() < self.excerpt:
+            self.opening += 1  # a first sentence need not say what a document is about
         self.contexts = spans.contexts(plan.layout, self.spans, self.opening)
 
     def content(self, unit: int) -> str:
         slot = self.plan.layout[unit]
         return self.network.backbone.decode(self.tokens[unit]).removeprefix(" ") if slot.text is None else slot.text
+
+    def centre(self) -> np.ndarray:
+        return self.plan.vectors[open_slots(self.plan.layout)].mean(0)
 
     def known(self, unit: int, tokens: list[int], trust: float, rng: np.random.Generator | None = None) -> Example:
         """One unit and its END. With `rng`, its vector is noised to a random trust."""
@@ -119,6 +129,8 @@ class SpanRow(Row):
         self.script, self.sampling, self.hint_weight = script, sampling, hint_weight
         self.unit, self.stop, self.end = script.spans[span].start, script.spans[span].stop, script.spans[span].stop
         self.subject: dict[wishes.Word, float] = {}
+        self.theme: dict[int, float] = {}
+        self.used: set[int] = set()
         self._begin_unit()
         while self.fixed or self.written < len(script.tokens[self.unit]):
             self.push(0)
@@ -139,7 +151,8 @@ class SpanRow(Row):
 
     def wish(self) -> None:
         written = self.script.tokens[self.unit][: self.written]
-        self.bonuses = wishes.bonuses(self.subject, written) | wishes.bonuses(self.hinted, written)
+        theme = {} if self.tokens[-1] in self.used else self.theme  # or its words come in heaps
+        self.bonuses = theme | wishes.bonuses(self.subject, written) | wishes.bonuses(self.hinted, written)
 
     @property
     def expected(self) -> int:
@@ -160,6 +173,8 @@ class SpanRow(Row):
         elif token != network.end:
             tokens.append(token)
         self.tokens.append(token)
+        if self.theme.pop(token, 0):
+            self.used.add(token)
         if token == network.end:
             if self.sampling.watch and not self.fixed:
                 self.sampling.watch(script.plan.index, self.unit, script.content(self.unit))
@@ -175,21 +190,27 @@ def fill(
     network: Adapters, settings: AdapterSettings, plans: Sequence[Plan], sampling: Sampling, hint_weight: float = 1
 ) -> list[Script]:
     """Writes first every opening, then every span. A plan's `seed` and `index` name its generators."""
-    scripts, extras, rows = [], [], []
+    scripts, extras, planned, rows = [], [], [], []
     for plan in plans:
         texts = [slot.text or slot.start for slot in plan.layout]
         tokens = [t if text else [] for text, t in zip(texts, network.backbone.tokenize_units(texts), strict=True)]
         hints = network.backbone.tokenize_units([slot.hint for slot in plan.layout if slot.hint])
-        scripts.append(script := Script(network, settings, plan, tokens))
+        scripts.append(script := Script(network, settings, plan, tokens, writing=True))
         extras.append(unseen(network, chain(*tokens, *hints)))
+        themed = len(script.spans) > 1 and sampling.trust and settings.theme_bonus
+        planned.append(themes.of_plan(network, script.centre(), settings.theme_bonus) if themed else {})
         if script.spans and script.spans[0].start < script.opening:
             rows.append(row := SpanRow(script, 0, sampling, hint_weight))
             row.extra, row.stop = extras[-1], min(row.end, script.opening)
+            row.theme = dict(planned[-1])
+            row.wish()
     decode(network, rows, sampling, settings.memory_mb)
     begun = {id(row.script): row for row in rows}
-    for script, extra in zip(scripts, extras, strict=True):
-        opening = (script.content(at) for at in range(script.opening) if script.plan.layout[at].kind != HEADING)
-        subject = wishes.of_subject(network, " ".join(opening), settings.subject_bonus)
+    for script, extra, theme in zip(scripts, extras, planned, strict=True):
+        opening = " ".join(script.content(at) for at in range(script.opening) if script.plan.layout[at].kind != HEADING)
+        subject = wishes.of_subject(network, opening, settings.subject_bonus)
+        if len(script.spans) > 1:
+            theme = theme | themes.of_opening(network, opening, settings.theme_bonus)
         if first := begun.get(id(script)):
             first.stop = first.end
             if len(script.spans) == 1 and first.expected:  # no other span will name the subject again
@@ -197,7 +218,7 @@ def fill(
                 first.wish()
         for span in range(bool(first), len(script.spans)):
             rows.append(row := SpanRow(script, span, sampling, hint_weight))
-            row.extra, row.subject = extra, dict(subject)
+            row.extra, row.subject, row.theme = extra, dict(subject), dict(theme)
             row.wish()
     decode(network, rows, sampling, settings.memory_mb)
     return scripts
