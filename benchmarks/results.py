@@ -24,6 +24,7 @@ from ladida.evaluation.table import Table, evaluate, format_score, halve
 from ladida.writers.planned import Script
 
 PRESETS = ("default", "flat")
+NUDGES = ("theme_bonus", "subject_bonus", "repeat_penalty")
 
 
 def markdown(table: Table) -> str:
@@ -90,12 +91,16 @@ def main() -> None:
     parser.add_argument("--documents", type=int, default=200, help="of each system")
     parser.add_argument("--controls", type=int, default=40, help="documents in each; 0 to skip")
     parser.add_argument("--flat", nargs="*", default=[], metavar="KEY=VALUE", help="flat's own sampling")
+    parser.add_argument("--flat-documents", type=int, help="if fewer, since it is slow on long documents")
+    parser.add_argument("--flat-tokens", type=int, help="stop a document of flat's that has not ended by then")
     parser.add_argument("--metrics", default="quick")
     parser.add_argument("--feature-model", default="openai-community/gpt2")
+    parser.add_argument("--max-documents", type=int, help="of each row, for the slow metrics")
     given = parser.parse_args()
 
     train, test = (read(given.corpus / name).documents for name in ("train.jsonl", "test.jsonl"))
-    options = {"train": train, "metrics": given.metrics, "settings": Settings(feature_model=given.feature_model)}
+    slow = Settings(feature_model=given.feature_model, max_documents=given.max_documents)
+    options = {"train": train, "metrics": given.metrics, "settings": slow}
     sampling, sets = {"default": {}, "flat": dict(pair.split("=") for pair in given.flat)}, {}
     with Progress() as progress:
         for preset in PRESETS:
@@ -103,15 +108,20 @@ def main() -> None:
             if not folder.exists():
                 Ladida.train(train, given.minutes, preset=preset, progress=progress).save(folder)
             if not text.exists():
-                Job(Ladida.load(folder, settings=sampling[preset]), given.documents, seed=0).save(text)
+                model, flat = Ladida.load(folder, settings=sampling[preset]), preset == "flat"
+                if flat and given.flat_tokens:
+                    model._preset.sizes.clamp_(max=given.flat_tokens * 2 // 3)  # it stops at 1.5 times the longest
+                Job(model, (flat and given.flat_documents) or given.documents, seed=0).save(text)
             sets[preset] = read(text).documents
         table, model = evaluate(sets, test, report=progress, **options), Ladida.load(given.work / "default")
         page.write(given.work / "report.html", table)
         print(markdown(table), "\n-", seams(model, sets["default"]), flush=True)
         if given.controls:
             written = controls(model, halve(test)[0][: given.controls], report=progress)
-            unnudged = Ladida.load(given.work / "default", settings={"subject_bonus": 0})
-            sets = written.sets | {"no subject bonus": unnudged.generate(given.controls, seed=0)}
+            sets = dict(written.sets)
+            for nudge in NUDGES:
+                without = Ladida.load(given.work / "default", settings={nudge: 0})
+                sets[f"no {nudge.replace('_', ' ')}"] = without.generate(given.controls, seed=0)
             written.add_to(table := evaluate(sets, test, report=progress, **options))
             page.write(given.work / "controls.html", table, written)
             print("\n" + markdown(table))
