@@ -65,8 +65,7 @@ def seams(model: Ladida, documents: list[Document]) -> str:
         seed, index = map(int, document.id.split("-"))
         plan, units = model.plan(seed=seed, index=index), document.units
         if len(plan.layout) == len(units):  # or the text was read back as other sentences than were planned
-            script = Script(preset.writer, preset.settings, plan, [[]] * len(units), writing=True)
-            starts = {span.start for span in script.spans}
+            starts = {span.start for span in Script(preset.writer, preset.settings, plan, [[]] * len(units)).spans}
             vectors = unit_length(preset.space.encoder.embed([unit.content for unit in units]))
             sums.append(own := np.zeros((2, 2)))
             for at, (before, after) in enumerate(pairwise(units), 1):

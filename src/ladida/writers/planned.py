@@ -54,8 +54,7 @@ class Script:
         self.traits = np.hstack([traits(plan.layout), np.tile(code(plan.label), (len(tokens), 1))])
         budget = min(settings.span_tokens, network.backbone.context // 4)
         self.excerpt = kept_opening(network.backbone.context)
-        parts = spans.cut(plan.layout, plan.lengths.tolist(), budget)
-        self.spans = spans.trimmed(plan.layout, spans.eased(plan, parts, budget / 5) if writing else parts)
+        self.spans = spans.trimmed(plan.layout, spans.cut(plan.layout, plan.lengths.tolist(), budget))
         self.opening = min([spans.opening_end(plan.layout), *(span.stop for span in self.spans[:1])])
         first = self.spans[0].stop if writing and len(self.spans) > 1 and self.spans[0].start <= self.opening else 0
         while self.opening < max(plan.covered, first) and plan.lengths[: self.opening + 1].sum() < self.excerpt:

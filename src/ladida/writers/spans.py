@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
-
-import numpy as np
+from itertools import accumulate
 
 from ladida.documents.units import HEADING
-from ladida.plans import Layout, Plan, sections
+from ladida.plans import Layout, sections
 
 OPENING_UNITS = 4
 
@@ -30,27 +28,6 @@ def cut(layout: Layout, lengths: Sequence[float], budget: int) -> list[range]:
         spans += map(range, starts, [*starts[1:], section.stop])
         room = budget - sum(lengths[at] + 1 for at in spans[-1])
     return spans
-
-
-def eased(plan: Plan, spans: Sequence[range], reach: float) -> list[range]:
-    """Moves each seam within a section by up to `reach` tokens, to where a span least needs to read the one before.
-
-    That is a new paragraph, or else where the plan itself has two neighbours most alike.
-    """
-    layout, before = plan.layout, np.append(0, plan.lengths.cumsum())
-
-    def ease(at: int) -> float:
-        a, b = plan.vectors[at - 1 : at + 1]
-        return 2 * ("\n" in layout[at - 1].separator) + float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-6))
-
-    def inside(at: int) -> bool:
-        return HEADING not in (layout[at - 1].kind, layout[at].kind)
-
-    starts = [span.start for span in spans[:1]]
-    for span in spans[1:]:
-        near = (at for at in range(starts[-1] + 1, span.stop) if abs(before[at] - before[span.start]) <= reach)
-        starts.append(max(filter(inside, near), key=ease) if inside(span.start) else span.start)
-    return [range(*ends) for ends in pairwise([*starts, len(layout)])]
 
 
 def trimmed(layout: Layout, spans: Sequence[range]) -> list[range]:
