@@ -72,7 +72,7 @@ def seams(model: Ladida, documents: list[Document]) -> str:
                 if before.kind == after.kind == SENTENCE and "\n" not in before.after:
                     own[int(at in starts)] += vectors[at - 1] @ vectors[at], 1
     if not sums or not (total := np.sum(sums, 0))[1, 1]:
-        return "No paragraph has a seam."
+        return "No seam inside a paragraph could be matched to its plan."
     draws = np.random.default_rng(0).choice(np.array(sums), (2000, len(sums))).sum(1)
     low, high = interval(np.diff(draws[..., 0] / draws[..., 1].clip(1))[:, 0])
     inside, across = total[:, 0] / total[:, 1]
