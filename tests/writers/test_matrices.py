@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from ladida import Ladida
 from ladida.documents.markdown import parse
 from ladida.presets.preset import perplexity
+from ladida.writers import int8
 from ladida.writers.matrices import PACKS, Matrix
 
 
@@ -85,3 +86,10 @@ def test_a_model_writes_in_int8_at_nearly_its_own_perplexity(model, model_folder
     assert near != exact
     assert near == pytest.approx(exact, rel=0.02)
     assert str(rounded.generate(prompt="Zqx failed.", seed=0)[0]).startswith("Zqx failed.")
+
+
+@needs_x86
+@pytest.mark.parametrize("rows", [1, 7, 300])
+def test_the_largest_int8_products_do_not_overflow(rows):
+    found = int8.Rounded(torch.ones(40, 768))(torch.ones(rows, 768))
+    torch.testing.assert_close(found, torch.full((rows, 40), 768.0), rtol=0.01, atol=0)

@@ -8,7 +8,8 @@ from torch import Tensor
 
 # torch has deprecated its quantized tensors. Its other int8 kernels take over twice as long on a few rows.
 AVAILABLE = "fbgemm" in torch.backends.quantized.supported_engines and hasattr(torch, "quantize_per_channel")
-LEVELS = 63  # of a weight: without VNNI, pairs of products are added in 16 bits, which 127 would overflow
+# Of a weight. Without VNNI, pairs of products are added in 16 bits, which 127 would overflow.
+LEVELS = 127 if torch.cpu._is_vnni_supported() else 63
 STEP = 1 / 127  # of an input
 TINY = 1e-12
 
