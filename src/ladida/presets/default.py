@@ -67,7 +67,8 @@ class Default(Preset):
         seen = labels.balanced(seen, [script.plan.label for script in seen])
         rows = [[row for script in side for row in script.sources(self.settings.trust)] for side in (seen, held_out)]
         for script in seen:  # every span reads the opening, which a long document would give too little practice in
-            rows[0] += script.sources(self.settings.trust)[:1] * min(len(script.spans) // SPANS_AN_OPENING, 3)
+            if repeats := min(len(script.spans) // SPANS_AN_OPENING, 3):
+                rows[0] += script.sources(self.settings.trust)[:1] * repeats
         if not self.trained:
             examples.calibrate(self.writer, rows[0])
         yield self.planner.stage([s.plan for s in seen], [s.plan for s in held_out], run.seed)

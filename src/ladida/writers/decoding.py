@@ -117,10 +117,8 @@ class Batch:
             read = self._read(tokens[:, at : at + step], cues[:, at : at + step])
         while True:
             offsets = torch.tensor([row.rng.integers(OFFSETS) for row in self.rows], device=self.device)
-            columns, known = (
-                choose(self._probabilities(*read, sampling.repeat_penalty), offsets, sampling),
-                self.network.pruned_head.tokens,
-            )
+            columns = choose(self._probabilities(*read, sampling.repeat_penalty), offsets, sampling)
+            known = self.network.pruned_head.tokens
             chosen = known[columns.clamp(max=len(known) - 1)]
             if self.extra_head:
                 beyond = self.extra.gather(1, (columns - len(known)).clamp(min=0)[:, None])[:, 0]

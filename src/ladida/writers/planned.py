@@ -189,7 +189,7 @@ def fill(
     network: Adapters, settings: AdapterSettings, plans: Sequence[Plan], sampling: Sampling, hint_weight: float = 1
 ) -> list[Script]:
     """Writes first every opening, then every span. A plan's `seed` and `index` name its generators."""
-    scripts, extras, planned, rows = [], [], [], []
+    scripts, extras, plan_themes, rows = [], [], [], []
     for plan in plans:
         texts = [slot.text or slot.start for slot in plan.layout]
         tokens = [t if text else [] for text, t in zip(texts, network.backbone.tokenize_units(texts), strict=True)]
@@ -197,18 +197,18 @@ def fill(
         scripts.append(script := Script(network, settings, plan, tokens, writing=True))
         extras.append(unseen(network, chain(*tokens, *hints)))
         themed = len(script.spans) > 1 and sampling.trust and settings.theme_bonus
-        planned.append(themes.of_plan(network, script.centre(), settings.theme_bonus) if themed else {})
+        plan_themes.append(themes.of_plan(network, script.centre(), settings.theme_bonus) if themed else {})
         if script.spans and script.spans[0].start < script.opening:
             rows.append(row := SpanRow(script, 0, sampling, hint_weight))
             row.extra, row.stop = extras[-1], min(row.end, script.opening)
-            row.theme = dict(planned[-1])
+            row.theme = dict(plan_themes[-1])
             row.wish()
     decode(network, rows, sampling, settings.memory_mb)
     begun = {id(row.script): row for row in rows}
-    for script, extra, theme in zip(scripts, extras, planned, strict=True):
+    for script, extra, theme in zip(scripts, extras, plan_themes, strict=True):
         opening = " ".join(script.content(at) for at in range(script.opening) if script.plan.layout[at].kind != HEADING)
         subject = wishes.of_subject(network, opening, settings.subject_bonus)
-        if len(script.spans) > 1:
+        if len(script.spans) > 1 and settings.theme_bonus:
             theme = theme | themes.of_opening(network, opening, settings.theme_bonus)
         if first := begun.get(id(script)):
             first.stop = first.end
