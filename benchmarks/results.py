@@ -24,7 +24,7 @@ from ladida.evaluation.table import Table, evaluate, format_score, halve
 from ladida.writers.planned import Script
 
 PRESETS = ("default", "flat")
-NUDGES = ("theme_bonus", "subject_bonus", "repeat_penalty")
+OFF = {"focus": 1, "theme_bonus": 0, "subject_bonus": 0, "rarity_bonus": 0, "repeat_penalty": 0}
 
 
 def markdown(table: Table) -> str:
@@ -118,8 +118,8 @@ def main() -> None:
         if given.controls:
             written = controls(model, halve(test)[0][: given.controls], report=progress)
             sets = dict(written.sets)
-            for nudge in NUDGES:
-                without = Ladida.load(given.work / "default", settings={nudge: 0})
+            for nudge, off in OFF.items():
+                without = Ladida.load(given.work / "default", settings={nudge: off})
                 sets[f"no {nudge.replace('_', ' ')}"] = without.generate(given.controls, seed=0)
             written.add_to(table := evaluate(sets, test, report=progress, **options))
             page.write(given.work / "controls.html", table, written)

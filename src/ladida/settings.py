@@ -67,7 +67,8 @@ class Settings:
 class AdapterSettings(Settings):
     """Of `default` and `flat`, so that one file serves both."""
 
-    temperature: float = ranged(0.88, 0, 10)
+    temperature: float = ranged(0.62, 0, 10)
+    top_p: float = ranged(1.0, 1e-6, 1)
     precision: str = named("auto", "auto", "float32", "bfloat16", "int8")
     backbone: str = named("distilbert/distilgpt2", shape=True)
     encoder: str = named("sentence-transformers/all-MiniLM-L6-v2", shape=True)
@@ -83,6 +84,8 @@ class AdapterSettings(Settings):
     context_tokens: int = ranged(1024, 64, 32768)
     diffusion_steps: int = ranged(24, 2, 1000)
     repeat_penalty: float = ranged(1.0, 0, 10)
+    rarity_bonus: float = ranged(1.0, 0, 2)
+    focus: float = ranged(1.3, 0, 4)
     trust: float = ranged(0.8, 0, 1)
     subject_bonus: float = ranged(2.0, 0, 10)
     theme_bonus: float = ranged(3.5, 0, 10)

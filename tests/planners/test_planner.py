@@ -44,7 +44,9 @@ def test_given_slots_never_change(model, seed):
 
 
 def test_a_plan_longer_than_the_window_is_drawn_whole_and_keeps_its_shared_part():
-    planner = Planner(AdapterSettings(latent_width=12, planner_window=24, diffusion_steps=2), torch.device("cpu"))
+    planner = Planner(
+        AdapterSettings(latent_width=12, planner_window=24, diffusion_steps=2, focus=1), torch.device("cpu")
+    )
     planner.prior.far += 0.5
     vectors = np.stack([plan.vectors for plan in planner.sample([blank(120, at) for at in range(60)], 20)])
     assert np.isfinite(vectors).all()
@@ -59,7 +61,9 @@ def test_the_network_learns_what_the_prior_cannot():
         for at in range(40)
     ]
     with initialising(0):
-        planner = Planner(AdapterSettings(latent_width=2, planner_width=32, planner_depth=1), torch.device("cpu"))
+        planner = Planner(
+            AdapterSettings(latent_width=2, planner_width=32, planner_depth=1, focus=1), torch.device("cpu")
+        )
     stage = planner.stage(plans, plans, 0)
     optimizer = torch.optim.Adam(stage.network.parameters(), 3e-3)
     for step in range(400):
@@ -72,3 +76,14 @@ def test_the_network_learns_what_the_prior_cannot():
         return np.mean([abs(abs(plan.vectors.mean()) - 1) < 0.3 for plan in drawn])
 
     assert near_a_mode(False) < 0.4 < 0.7 < near_a_mode(True)
+
+
+def test_focus_scales_what_a_plan_shares_and_nothing_else():
+    def drawn(focus):
+        with initialising(0):
+            planner = Planner(AdapterSettings(latent_width=12, focus=focus), torch.device("cpu"))
+        return planner.sample([blank(9)], 100)[0]
+
+    plain, focused = drawn(1), drawn(2)
+    assert focused.vectors == pytest.approx(plain.vectors + plain.vectors.mean(0), abs=1e-5)
+    assert (focused.lengths == plain.lengths).all()

@@ -202,26 +202,3 @@ def test_a_row_that_longs_for_line_breaks_gets_two_at_a_time(flat_folder):
     row.bonuses = {newline: 60.0, network.end: -60.0}
     decoding.decode(network, [row], Sampling(0, 1), 64)
     assert [token == newline for token in row.written] == [True, True, False] * 10
-
-
-def test_a_row_that_longs_for_one_token_is_pushed_off_it(flat_folder):
-    network = Ladida.load(flat_folder)._preset.writer
-    known = network.pruned_head.tokens[:-1].tolist()
-    rare = max(known, key=lambda token: network.token_surprise[token])
-
-    def uses(penalty):
-        row = flat.DocumentRow(network, Plan("none"), 40, 40)
-        row.bonuses = {rare: 25.0, network.end: -60.0}
-        decoding.decode(network, [row], Sampling(0, 1, repeat_penalty=penalty), 64)
-        return row.written.count(rare)
-
-    assert uses(0) == 60
-    assert 3 <= uses(5) <= 10
-
-
-def test_only_recent_repeats_beyond_the_corpus_rate_are_overuse(flat_folder):
-    network = Ladida.load(flat_folder)._preset.writer
-    network.token_surprise[[5, 6]] = np.log([1e9, 4])
-    assert decoding.overused(network, [5, 5, 6, 6, 6, 6] + [network.end] * 30) == {}
-    assert decoding.overused(network, [5] * 6 + [6] * 51) == pytest.approx({5: 4, 6: 1})
-    assert decoding.overused(network, [5] * 6 + [network.end] * 62) == {}

@@ -101,7 +101,7 @@ class Planner(nn.Module):
             for batch in (members[at : at + step] for at in range(0, len(members) * bool(pattern), step)):
                 known, place = (np.stack([examples[at][part].numpy() for at in batch]) for part in (0, 1))
                 rngs = [generator(blanks[at].seed or 0, "plan", blanks[at].index) for at in batch]
-                for at, drawn in zip(batch, self.draw(known, place, rngs, steps), strict=True):
+                for at, drawn in zip(batch, self.draw(known, place, rngs, steps, self.settings.focus), strict=True):
                     vectors, lengths = plans[at].vectors.copy(), plans[at].lengths.copy()
                     vectors[open_slots(plans[at].layout)] = drawn[:, :-1]
                     lengths[open_slots(plans[at].layout)] = np.exp(drawn[:, -1].clip(0, math.log(longest)))
@@ -109,11 +109,12 @@ class Planner(nn.Module):
         return plans
 
     def draw(
-        self, content: np.ndarray, places: np.ndarray, rngs: Sequence[np.random.Generator], steps: int
+        self, content: np.ndarray, places: np.ndarray, rngs: Sequence[np.random.Generator], steps: int, focus: float = 1
     ) -> np.ndarray:
         """Draws the slots of `content` [B, S, C] that are NaN, the same in each row. A NaN length alone is the usual.
 
-        A long plan is drawn window by window, each given some of the first window and the latest slots.
+        A long plan is drawn window by window, each given some of the first window and the latest slots. What all
+        its vectors share is then multiplied by `focus`, since the writer loses some of it.
         """
         place, known = torch.from_numpy(places), torch.from_numpy(~np.isnan(content[0, :, 0]))
         x = self.prior.standardise(torch.from_numpy(content), place).nan_to_num()
@@ -126,6 +127,7 @@ class Planner(nn.Module):
             if not (given := known[chosen] | (torch.arange(len(chosen)) < len(shown))).all():
                 x[:, chosen] = self.fill(x[:, chosen], given, place[:, chosen], noise, steps)
             done = chosen[-1] + 1
+        x[..., :-1] += (focus - 1) * x[..., :-1].mean(1, keepdim=True)
         return np.where(np.isnan(content), self.prior.restore(x, place).numpy(), content)
 
 

@@ -1,7 +1,7 @@
 """The `flat` preset: the default's backbone and adapters with no plan."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from ladida import labels
 from ladida.documents.units import Document
 from ladida.plans import Plan, Request
 from ladida.presets.preset import Preset, blank_plans, excerpts, perplexity
-from ladida.settings import AdapterSettings
+from ladida.settings import AdapterSettings, ranged
 from ladida.training.loop import Stage
 from ladida.training.run import Run
 from ladida.training.split import Split
@@ -24,8 +24,13 @@ from ladida.writers.sampling import Sampling
 READING_SHARE = 0.1
 
 
+@dataclass(frozen=True)
+class FlatSettings(AdapterSettings):
+    temperature: float = ranged(0.85, 0, 10)  # with no plan, its variety has no other source
+
+
 class Flat(Preset):
-    Settings = AdapterSettings
+    Settings = FlatSettings
     needs, takes = ("backbone",), ("prompt", "label")
     sizes: Tensor  # a usual and the longest training document, in tokens
 

@@ -44,6 +44,9 @@ Scores = list[list[np.ndarray]]  # for each document, for each unit, for each to
 
 @dataclass(frozen=True)
 class OutlineSettings(AdapterSettings):
+    temperature: float = ranged(0.88, 0, 10)
+    top_p: float = ranged(0.96, 1e-6, 1)
+    rarity_bonus: float = ranged(0.0, 0, 2)
     min_sentences: int = ranged(5, 1, 10_000)
     point_share: float = ranged(0.75, 0, 1)
 

@@ -62,9 +62,8 @@ class Preset(nn.Module, ABC):
                 f"Use {' or '.join(self.modes)}, or train the preset ladida-{mode}."
             )
         trust = 0 if mode == "c" else getattr(settings, "trust", 1)
-        return Sampling(
-            settings.temperature, settings.top_p, trust, settings.top_k, getattr(settings, "repeat_penalty", 0)
-        )
+        nudges: dict[str, Any] = {name: getattr(settings, name, 0) for name in ("repeat_penalty", "rarity_bonus")}
+        return Sampling(settings.temperature, settings.top_p, trust, settings.top_k, **nudges)
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         for name, buffer in self.named_buffers():

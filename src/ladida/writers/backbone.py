@@ -45,6 +45,7 @@ class Backbone:
         self.source, self.device, self.dtype = source, device, torch.float32
         model, self.tokenizer = load_causal(source)
         self._adapt: Adapt = _unchanged
+        self._begins: dict[int, bool] = {}
         self._busy = threading.Lock()  # the hooks read `_adapt`, so threads take turns
         try:
             self._take_apart(model.to(device), context)
@@ -176,6 +177,12 @@ class Backbone:
     def tokenize_units(self, texts: Sequence[str]) -> list[list[int]]:
         """After a space, so that a name has the same tokens at the start of a unit as inside one."""
         return self.tokenize([" " + text for text in texts])
+
+    def begins_word(self, token: int) -> bool:
+        """Whether it starts with a space. Some tokenizers drop a first space, so it is read after another token."""
+        if token not in self._begins:
+            self._begins[token] = token < self.size and ". " in self.decode([self.full_stop, token])[:3]
+        return self._begins[token]
 
     def decode(self, tokens: Sequence[int]) -> str:
         """Bytes that make no character are dropped."""

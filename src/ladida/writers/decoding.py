@@ -1,8 +1,6 @@
 """Decoding rows side by side under a memory budget. It sees tokens and cues, never text or plans."""
 
-import math
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
@@ -10,17 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ladida.writers import variety
 from ladida.writers.adapters import OPENING, Adapters, Opening
 from ladida.writers.cache import KeyValues
 from ladida.writers.sampling import OFFSETS, Sampling, choose
 
 MOST_ROWS = 256
 PREFILL_TOKENS = 2048  # read at once, which bounds the activations
-RECENT = 64  # tokens in which repeats are counted
 
 
 class Row(ABC):
     """One stretch of text being written. `cues[i]` describes what follows `tokens[i]`."""
+
+    quotes = False  # whether it is meant to repeat phrases that it has read
 
     def __init__(self, tokens: list[int], cues: list[np.ndarray], rng: np.random.Generator) -> None:
         self.tokens, self.cues, self.rng = tokens, cues, rng
@@ -51,16 +51,6 @@ def unseen(network: Adapters, tokens: Iterable[int]) -> list[int]:
     """Those of `tokens` that the pruned softmax lacks."""
     distinct = sorted(set(tokens))
     return [token for token, at in zip(distinct, network.pruned_head.column[distinct].tolist(), strict=True) if at < 0]
-
-
-def overused(network: Adapters, tokens: Sequence[int]) -> dict[int, float]:
-    """By how many uses the latest tokens exceed an allowance: two, and three times what the corpus would lead to."""
-    repeated = ((token, count) for token, count in Counter(tokens[-RECENT:]).items() if count > 2)
-    return {
-        token: excess
-        for token, count in repeated
-        if token != network.end and (excess := count - 2 - 3 * RECENT * math.exp(-network.token_surprise[token])) > 0
-    }
 
 
 def kept_opening(context: int) -> int:
@@ -111,13 +101,13 @@ class Batch:
         width = max(len(row.tokens) for row in self.rows)
         tokens = np.array([[row.tokens[0]] * (width - len(row.tokens)) + row.tokens for row in self.rows])
         cues = np.array([[row.cues[0]] * (width - len(row.cues)) + row.cues for row in self.rows])
-        shared = self._read_shared(tokens, cues)
+        shared, lifts = self._read_shared(tokens, cues), variety.lifts(self.network, sampling)
         step = max(1, PREFILL_TOKENS // len(self.rows))
         for at in range(shared, width, step):
             read = self._read(tokens[:, at : at + step], cues[:, at : at + step])
         while True:
             offsets = torch.tensor([row.rng.integers(OFFSETS) for row in self.rows], device=self.device)
-            columns = choose(self._probabilities(*read, sampling.repeat_penalty), offsets, sampling)
+            columns = choose(self._probabilities(*read, lifts, sampling.repeat_penalty), offsets, sampling)
             known = self.network.pruned_head.tokens
             chosen = known[columns.clamp(max=len(known) - 1)]
             if self.extra_head:
@@ -161,7 +151,7 @@ class Batch:
         found, at = (self.extra[rows] == tokens[..., None]).max(-1)
         return torch.where((columns < 0) & found, len(self.network.pruned_head.tokens) + at, columns)
 
-    def _probabilities(self, states: Tensor, queries: Tensor, current: Tensor, penalty: float) -> Tensor:
+    def _probabilities(self, states: Tensor, queries: Tensor, current: Tensor, lifts: Tensor, penalty: float) -> Tensor:
         network, head, end = self.network, self.network.pruned_head, len(self.network.pruned_head.tokens) - 1
         first, keys = self.first[: len(states), :OPENING], self.keys[: len(states), :OPENING]
         columns = self._columns(torch.arange(len(states), device=self.device)[:, None], first)
@@ -184,15 +174,17 @@ class Batch:
             rows, tokens, bonuses = (torch.from_numpy(part).to(self.device) for part in parts)
             columns = self._columns(rows, tokens)
             probabilities[rows[columns >= 0], columns[columns >= 0]] *= bonuses[columns >= 0].exp()
-        probabilities[:, :end] += 1e-30  # leaves something to choose where END was certain
+        probabilities[:, :end].mul_(lifts).add_(1e-30)  # leaves something to choose where END was certain
         probabilities[:, end] *= torch.tensor([row.may_end for row in self.rows], device=self.device)
         return probabilities
 
     def _bonuses(self, row: Row, penalty: float) -> dict[int, float]:
         """A third line break is banned, or a row that may not end yet would fill up with blank lines."""
         bonuses, newline = dict(row.bonuses), self.network.backbone.newline
-        for token, excess in overused(self.network, row.tokens).items() if penalty else ():
-            bonuses[token] = bonuses.get(token, 0) - penalty * excess
+        if penalty:
+            echoes = {} if row.quotes else variety.echoes(self.network, row.tokens)
+            for token, excess in chain(variety.overused(self.network, row.tokens).items(), echoes.items()):
+                bonuses[token] = bonuses.get(token, 0) - penalty * excess
         return bonuses | {newline: -torch.inf} if row.tokens[-2:] == [newline] * 2 else bonuses
 
     def _drop_finished(self) -> None:

@@ -19,6 +19,7 @@ class Sampling:
     trust: float = 0.0
     top_k: int = 0  # 0 is no limit
     repeat_penalty: float = 0.0
+    rarity_bonus: float = 0.0
     # Told a plan's index, a slot's number and its content as each is written. What it raises stops the writing.
     watch: Callable[[int, int, str], None] | None = None
 

@@ -101,6 +101,8 @@ def score(network: Network, document: Document, pairs: Sequence[tuple[Passage, S
 class PassageRow(TranscriptRow):
     """It halts, with `failed` set, where its point has not been said. `retry` lets it go on."""
 
+    quotes = True
+
     def __init__(self, network: Network, passage: Passage, rng: np.random.Generator, rules: Rules) -> None:
         opening = begin(network, passage)
         headings = network.beginnings(passage.headings, [network.excerpt] * len(passage.headings))
