@@ -21,12 +21,9 @@ from ladida.cli.console import Progress
 from ladida.documents.readers import read
 from ladida.evaluation.scores import share_score
 from ladida.evaluation.table import format_score
+from ladida.evaluation.words import body
 
 OPENING = 300  # characters
-
-
-def body(document: Document) -> str:
-    return " ".join(unit.content for unit in document.units if unit.kind != "heading")
 
 
 def labelled(path: Path, rules: dict[str, str]) -> list[Document]:

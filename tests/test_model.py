@@ -8,6 +8,8 @@ import tiny
 
 import ladida
 from ladida import Ladida, LadidaError, folder
+from ladida.documents.markdown import parse
+from ladida.presets.preset import excerpts
 from ladida.settings import AdapterSettings
 
 
@@ -146,3 +148,8 @@ def test_the_starter_is_small_whole_and_credited():
     assert config["symbols"]["headings"] == ["Abstract", "Demographics", "Geography", "History"]
     assert sum(path.stat().st_size for path in folder.STARTER.iterdir()) <= 15e6
     assert "CC BY-SA" in (folder.STARTER / "NOTICE.md").read_text()
+
+
+def test_the_excerpts_for_a_card_keep_their_labels_and_prompts():
+    (part,) = excerpts([parse("It ran. It sat. It fell.", label="fire", prompt="Why?")], 8)
+    assert (len(part.units), part.label, part.prompt) == (2, "fire", "Why?")

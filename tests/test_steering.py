@@ -99,7 +99,7 @@ def test_a_word_that_the_corpus_lacks_can_be_written_whatever_the_batch(model_fo
 
 def test_a_document_of_one_span_is_nudged_to_name_its_subject_again(model_folder):
     def named_again(bonus):
-        model = Ladida.load(model_folder, settings={"subject_bonus": bonus})
+        model = Ladida.load(model_folder, settings={"subject_bonus": bonus, "rarity_bonus": 0})
         documents = model.generate(200, seed=1, prompt="## Fix\n\nQZ", outline="## Fix", sentences=2)
         return sum(str(document).count("QZ") > 1 for document in documents)
 
@@ -142,6 +142,8 @@ def test_a_wish_is_followed_through_and_granted_once():
     [
         ({"prompt": " \n"}, "--prompt: it is empty"),
         ({"outline": ""}, "--outline: it is empty"),
+        ({"prompt": "---\nlabel: x\n---\n"}, "--prompt: it is empty"),
+        ({"outline": "---\nlabel: x\n---\n"}, "--outline: it is empty"),
         ({"sentences": 0}, "--sentences must be"),
         ({"prompt": "It ran. It sat.", "sentences": 2}, "need 3"),
         ({"label": "fire"}, "has no labels"),

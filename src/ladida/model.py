@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, overload
@@ -184,10 +185,12 @@ class Ladida:
             if value is not None and name not in self._preset.takes:
                 raise LadidaError(f"--{name}: this {self._preset.settings.preset} model takes none. Leave it out.")
         for name in ("prompt", "outline"):
-            if (text := brief.get(name)) is not None and not (isinstance(text, str) and text.strip()):
-                raise LadidaError(f"--{name}: it is empty. Give some text, or leave it out.")
-            if len(text or "") > LONGEST_BRIEF:
+            if (text := brief.get(name)) is None:
+                continue
+            if isinstance(text, str) and len(text) > LONGEST_BRIEF:
                 raise LadidaError(f"--{name}: it has over {LONGEST_BRIEF:,} characters. Shorten it.")
+            if not (isinstance(text, str) and _has_units(text)):
+                raise LadidaError(f"--{name}: it is empty. Give some text, or leave it out.")
         if request.sentences is not None:
             request = replace(request, sentences=number("--sentences", request.sentences, int, 1, MOST_SENTENCES))
         if request.label is not None:
@@ -219,6 +222,11 @@ class Ladida:
             units = (*document.units[:-1], *(replace(unit, after="\n") for unit in document.units[-1:]))
             documents.append(replace(document, units=units, id=f"{plan.seed}-{plan.index:06}"))
         return documents
+
+
+@lru_cache(maxsize=2)  # a job asks about one prompt and one outline for each of its documents
+def _has_units(text: str) -> bool:
+    return bool(parse(text).units)
 
 
 def _seed(seed: int | None) -> int:

@@ -1,7 +1,7 @@
 """Every random choice comes from a generator named by a seed, a purpose and a position. Nothing is global."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -19,3 +19,9 @@ def initialising(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
+
+
+def dealt(hands: Sequence[np.ndarray], seed: int) -> list[np.ndarray]:
+    """Arrays of the same sizes, with all their rows dealt among them at random."""
+    pool = generator(seed, "shuffle").permutation(np.concatenate(hands))
+    return np.split(pool, np.cumsum([len(hand) for hand in hands])[:-1])

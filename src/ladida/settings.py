@@ -65,7 +65,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class AdapterSettings(Settings):
-    """Of `default` and `flat`, so that one file serves both."""
+    """Of `default`. `flat` and `outline` take them too, so that one file serves all three."""
 
     temperature: float = ranged(0.62, 0, 10)
     top_p: float = ranged(1.0, 1e-6, 1)

@@ -4,6 +4,7 @@ import random
 import pytest
 import tiny
 
+from ladida import Ladida
 from ladida.cli import run
 from ladida.documents.markdown import parse
 from ladida.evaluation.controls import controls
@@ -59,3 +60,19 @@ def test_evaluate_with_a_model(folder, rows, request, tmp_path, capsys):
     table = json.loads(capsys.readouterr().out)
     assert table["sizes"] == {row: {"documents": 12, "empty": 0} for row in ["people", *rows]}
     assert len(table["verdict"]) == (3 if len(rows) > 1 else 1)
+
+
+def test_a_preset_with_plans_of_its_own_is_not_filed_under_no_plan(small):
+    model = Ladida.train(tiny.reports(20), steps=1, preset="outline", settings=small | {"min_sentences": 1})
+    assert list(controls(model, documents(2, 1)).sets) == [SAMPLED]
+
+
+@pytest.mark.parametrize("out", ["new.jsonl", "new/"])
+def test_the_reader_flags_do_not_spoil_a_generated_set(out, model_folder, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    lines = [json.dumps({"body": text, "type": "a"}) for text in tiny.reports(8, 1)]
+    (tmp_path / "test.jsonl").write_text("\n".join(lines))
+    assert run(["generate", str(model_folder), "-n", "2", "--out", out]) == 0
+    flags = ["--text-field", "body", "--label-field", "type", "--split", "line", "--metrics", "lmm", "--json"]
+    assert run(["evaluate", out, "--reference", "test.jsonl", *flags]) == 0
+    assert json.loads(capsys.readouterr().out)["sizes"]["new"]["documents"] == 2

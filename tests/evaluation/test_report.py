@@ -80,7 +80,7 @@ def test_thin_input_gives_a_page_with_hints(rows, count):
 
 def test_a_flat_model_has_no_plan_figures():
     flat = SimpleNamespace(plans={NO_PLAN: [Plan("none", (), np.zeros((0, 0)), np.zeros(0))]}, losses={}, scored=[])
-    assert render(evaluate({NO_PLAN: documents(2)}, documents(4), metrics="lmm"), flat).count("has no planner") == 2
+    assert render(evaluate({NO_PLAN: documents(2)}, documents(4), metrics="lmm"), flat).count("nothing to show") == 2
 
 
 def test_a_model_adds_its_figures():

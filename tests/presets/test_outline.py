@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -175,9 +174,9 @@ def test_every_token_is_scored_once_however_long_the_passage(outliner):
     assert [len(line) for line in outline] == [*[size + 1] * 29, size + 2]
 
 
-def test_its_own_outline_makes_an_article_likelier_and_the_bound_adds_both_stages(outliner):
+def test_its_own_outline_makes_an_article_likelier(outliner):
     preset, documents = outliner._preset, [parse(text) for text in tiny.reports(6, seed=4)]
-    own, prompts = [preset.outline(document) for document in documents], ["The pump leaked."] * 6
+    own = [preset.outline(document) for document in documents]
 
     def totals(scores):
         return np.array([np.concatenate(units).sum() for units in scores])
@@ -185,11 +184,6 @@ def test_its_own_outline_makes_an_article_likelier_and_the_bound_adds_both_stage
     assert totals(preset.score(documents)).sum() < totals(preset.score_given_outlines(documents, own[::-1])).sum()
     many = preset.score_given_outlines(documents[:1], [["pump"] * 9])[0]
     assert sum(map(len, many)) == sum(map(len, preset.score(documents[:1])[0])) + 3 * (9 - 2)
-    asked = [replace(document, prompt=prompts[0]) for document in documents]
-    expected = totals(preset.score(asked)) + totals(preset.score_outlines(own, prompts))
-    assert preset.lower_bound(documents, prompts, own) == pytest.approx(expected)
-    greedy, best = (preset.likeliest_outlines(prompts[:1], candidates) for candidates in (1, 5))
-    assert totals(preset.score_outlines(best, prompts[:1])) <= totals(preset.score_outlines(greedy, prompts[:1]))
 
 
 def test_a_lone_passage_is_not_much_shorter_than_a_short_document(outliner):

@@ -51,6 +51,7 @@ def test_ladida_writes_every_table_and_resumes(here, trained, tiny_backbone, tin
     bart, t5 = tiny.seq2seq(here / "bart", "bart"), tiny.seq2seq(here / "t5", "t5")
     settings = {"backbone": tiny_backbone, "encoder": tiny_encoder, "diffusion_steps": 2, "precision": "float32"}
     settings |= {f"{name}.backbone": bart for name in ("ladida-v", "ladida-cv", "ladida-c", "v-minilm")}
+    settings |= {"cv-gpt2.backbone": tiny_backbone, "v-minilm.encoder": tiny_encoder}
     settings |= {"cv-t5.backbone": t5, "planner_width": 16, "planner_depth": 1}
     command = ["reproduce", "ladida", "--data", "data", "--out", "out", "--minutes", "20", "--documents", "3"]
     command += ["--published", "wikisection", "--feature-model", tiny_backbone, *flags(settings)]
@@ -127,3 +128,10 @@ def test_a_corpus_with_no_test_set_keeps_duplicates_on_one_side(tmp_path):
 
 def test_several_seeds_give_a_mean_and_a_deviation():
     assert pages.cell([1.0, 3.0]).split() == [pages.cell([2.0]), "±", "1.4"]
+
+
+def test_a_setting_for_all_spares_the_systems_that_it_defines(tmp_path):
+    systems = {name: ladida.SYSTEMS[name] for name in ("ladida-cv", "cv-t5", "cv-gpt2")}
+    changes = {"backbone": "all", "cv-gpt2.backbone": "own"}
+    study.Study("ladida", tmp_path, None, 1, 1, 1, systems, changes, "cpu", print)
+    assert [system.settings["backbone"] for system in systems.values()] == ["all", "google-t5/t5-small", "own"]

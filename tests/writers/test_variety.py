@@ -92,3 +92,15 @@ def test_where_the_context_says_nothing_a_low_temperature_keeps_the_corpus_frequ
 @pytest.mark.parametrize("temperature", [0, 1, 1.5])
 def test_greedy_and_hot_sampling_lift_nothing(network, temperature):
     assert (variety.lifts(network, Sampling(temperature, 1, rarity_bonus=1)) == 1).all()
+
+
+def test_a_token_that_the_corpus_lacks_is_lifted_as_the_rarest_are(network):
+    found = variety.lifts(network, Sampling(0.7, 1, rarity_bonus=1), unseen=2)
+    assert found[-3:].tolist() == pytest.approx([1, np.exp(0.3 * 5), np.exp(0.3 * 5)])
+
+
+def test_the_end_of_a_flat_document_is_lifted_as_a_word_of_its_frequency_is(network, monkeypatch):
+    rows = []
+    monkeypatch.setattr(flat, "decode", lambda _, given, *rest: rows.extend(given))
+    flat.write(network, [Plan("none")], Sampling(0.7, 1, rarity_bonus=1), 64, 400, 900)
+    assert rows[0].bonuses == pytest.approx({network.end: 0.3 * (np.log(400) - 3)})

@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ladida.cli import console
-from ladida.cli.options import read_documents, reader_flags
+from ladida.cli.options import read_documents, read_set, reader_flags
 from ladida.documents.readers import ReadOptions
-from ladida.documents.units import Document
-from ladida.errors import LadidaError
 from ladida.files import write_text
 from ladida.progress import Event, Report
 
@@ -46,7 +44,7 @@ def audit(
         check_path(report)
     findings = []
     with console.Progress() as progress:
-        checked = _read_set(documents, reading)
+        checked = read_set(documents, replace(reading, prompt_field=None))
         indexed = read_sources(sources, reading, max_copy_words, boilerplate_sources, progress)
         for done, finding in enumerate(indexed.audit(checked)):
             findings.append(finding)
@@ -72,18 +70,3 @@ def read_sources(
     if len(documents) > 1000:
         progress(Event("progress", f"{len(documents):,} sources", "indexing"))
     return Sources(documents, max_copy_words, boilerplate)
-
-
-def _read_set(path: Path, reading: ReadOptions) -> list[Document]:
-    """The reader flags describe the sources. The set is often laid out otherwise, as generated documents are."""
-    from ladida.documents.output import MANIFEST
-
-    if (path / MANIFEST).is_file():  # splitting these would hide the runs that cross lines
-        return read_documents(path, ReadOptions(split="file"))
-    reading = replace(reading, label_field=None, prompt_field=None)
-    try:
-        return read_documents(path, reading)
-    except LadidaError:
-        if reading.text_field is None:
-            raise
-        return read_documents(path, replace(reading, text_field=None))

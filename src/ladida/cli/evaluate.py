@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from ladida.cli import console
-from ladida.cli.options import read_documents, reader_flags
+from ladida.cli.options import read_documents, read_set, reader_flags
 from ladida.documents.readers import ReadOptions
 from ladida.documents.units import Document
 from ladida.errors import LadidaError
@@ -84,7 +84,7 @@ def evaluate(
     def documents(path: Path) -> list[Document]:
         return read_documents(path, reading)
 
-    rows = {name: documents(path) for name, path in row_names(sets or [], taken=[PEOPLE, *CONTROLS]).items()}
+    rows = {name: read_set(path, reading) for name, path in row_names(sets or [], taken=[PEOPLE, *CONTROLS]).items()}
     held_out, second = documents(reference), documents(human) if human else None
     seen, written = documents(train) if train else None, None
     with console.Progress() as progress:

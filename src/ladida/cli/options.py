@@ -3,7 +3,8 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -77,6 +78,20 @@ def read_documents(source: Source, reading: ReadOptions) -> list[Document]:
     for place, reason in corpus.skipped:
         console.say(f"skipped {place}: {reason}")
     return corpus.documents
+
+
+def read_set(path: Path, reading: ReadOptions) -> list[Document]:
+    """A set to be judged. The reader flags describe people's documents, and it may lack the fields that they name."""
+    from ladida.documents.output import MANIFEST
+
+    if (path / MANIFEST).is_file():  # written by `generate`, a document to a file
+        return read_documents(path, ReadOptions(split="file", language=reading.language))
+    try:
+        return read_documents(path, replace(reading, label_field=None))
+    except LadidaError:
+        if reading.text_field is None and reading.prompt_field is None:
+            raise
+        return read_documents(path, replace(reading, text_field=None, label_field=None, prompt_field=None))
 
 
 def assignments(changes: list[str] | None) -> dict[str, object]:

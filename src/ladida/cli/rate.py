@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ladida.cli import console
-from ladida.cli.options import read_documents, reader_flags
+from ladida.cli.options import read_documents, read_set, reader_flags
 from ladida.documents.readers import ReadOptions
 from ladida.errors import LadidaError
 
@@ -49,7 +49,7 @@ def prepare(
     from ladida.evaluation import ratings  # brings in scipy
     from ladida.evaluation.ratings.key import KEY_FILE, SHEETS_FOLDER
 
-    sets = {name: read_documents(path, reading) for name, path in zip(_names(paths), paths, strict=True)}
+    sets = {name: read_set(path, reading) for name, path in zip(_names(paths), paths, strict=True)}
     key = ratings.prepare(
         sets,
         out,

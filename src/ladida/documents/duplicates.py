@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ladida.documents.units import Document
+from ladida.documents.units import UNSPACED, Document
 
 # Jaccard similarities. A changed name is one distinct word however often it occurs, whereas documents
 # that only share a template differ in many. Word pairs then confirm that the order is much the same.
@@ -18,9 +18,8 @@ SHARED_PAIRS = 0.55
 
 BANDS, ROWS = 18, 5  # proposes 99.9% of the pairs at SHARED_WORDS
 
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # each character counts as a word
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"  # vowel signs, at which \w alone would cut a word
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]+|[{_MARKS}])+")
+_WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]+|[{_MARKS}])+")
 
 
 def groups(documents: Sequence[Document]) -> list[int]:

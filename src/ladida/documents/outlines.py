@@ -10,14 +10,13 @@ from functools import lru_cache
 from itertools import pairwise
 
 from ladida.documents.stop_words import STOP_WORDS
-from ladida.documents.units import HEADING, SENTENCE, Document, Unit
+from ladida.documents.units import HEADING, SENTENCE, UNSPACED, Document, Unit
 from ladida.errors import LadidaError
 
 METHODS = ("sumbasic", "tfidf")
 UNSEEN = ""  # the key under which `rarities` keeps the weight of every stem that it does not list
 LONGEST_STEMMED = 64  # characters; anything longer is no English word
 
-UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in kana and Han, each character counts as a word
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _BULLET = r"[-*+–—>](?: |$)|[•◦▪‣●·] ?|\[[ xX]\] |-(?=[^\W\d])"
 _NUMBER = r"\(?(?:\d{1,3}(?:\.\d{1,3})*|[a-z]|[ivx]{2,4})[.)](?: |$)|\d{1,3}[.)](?=[^\W\d])"

@@ -7,6 +7,12 @@ from ladida.documents import syntax
 
 HEADING, SENTENCE, ITEM, ROW, CODE, FIELD = "heading", "sentence", "item", "row", "code", "field"
 
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no spaces between words, so each character counts as one.
+UNSPACED = (
+    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
+    "\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Unit:

@@ -65,7 +65,8 @@ def controls(model: Ladida, people: Sequence[Document], *, seed: int = 0, report
         sampled, prior = preset.plan(requests), preset.plan(requests, network=False)
         result.plans = {REAL: real, SAMPLED: sampled, SHUFFLED: shuffled(real, seed), PRIOR: prior, NO_PLAN: sampled}
     else:
-        result.plans = {NO_PLAN: preset.plan(requests)}
+        own = preset.plan(requests)
+        result.plans = {NO_PLAN if own[0].kind == "none" else SAMPLED: own}
     step = max(1, CHUNK_UNITS * len(people) // sum(len(document.units) for document in people))
     for number, (row, plans) in enumerate(result.plans.items()):
         for at in indices[::step]:

@@ -23,7 +23,6 @@ class Table:
     sets: dict[str, dict[str, Score]]
     documents: dict[str, list[Document]]  # every document of each row
     empty: dict[str, int]  # how many of them have no words
-    matched: dict[str, list[Document]]  # those that the slow metrics read
     reference: list[Document]  # without the people row's documents
     sample_size: int  # documents a row, for the slow metrics
     sample_words: int  # words a row, for div, uniq and reverse_lm
@@ -184,7 +183,6 @@ def evaluate(
         sets=scores,
         documents={row: sample.documents for row, sample in scorer.rows.items()},
         empty={row: len(sample.documents) - len(sample.texts) for row, sample in scorer.rows.items()},
-        matched={row: scorer.matched(row, 0) for row in scores},
         reference=scorer.reference.documents,
         sample_size=scorer.sample_size,
         sample_words=scorer.sample_words,

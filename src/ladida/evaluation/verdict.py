@@ -13,7 +13,7 @@ BY_CONSTRUCTION = ("lmm", "length_distance", "smm", "ord", "strict_ord", "prompt
 def verdict(table: Table) -> list[str]:
     """Sentences that claim only differences beyond the noise. The first names the weak stage."""
     if REAL not in table.sets:
-        return ["This model has no planner, so it has no controls."]
+        return ["Only a `default` model has controls, so this one's row is its ordinary output."]
     metrics = [metric for metric in table.metrics if metric in METRICS and metric not in BY_CONSTRUCTION]
     writer = [metric for metric in metrics if table.differs(REAL, PEOPLE, metric)]
     planner = [metric for metric in metrics if table.nearer(REAL, SAMPLED, metric)]

@@ -5,13 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 
-from ladida.documents.units import HEADING, Document
-
-# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no spaces between words.
-UNSPACED = (
-    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff"
-    "\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
-)
+from ladida.documents.units import HEADING, UNSPACED, Document
 
 
 @cache

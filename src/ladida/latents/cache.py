@@ -6,7 +6,7 @@ SQLite's transactions make it safe against kills and concurrent runs.
 import hashlib
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -50,6 +50,15 @@ class VectorCache:
         rows = [(_digest(text), vector.astype("<f4").tobytes()) for text, vector in zip(texts, vectors, strict=True)]
         with self._explained(), self.database:
             self.database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+
+    def fill(self, texts: Sequence[str], compute: Callable[[list[str]], np.ndarray]) -> np.ndarray:
+        """One float32 row for each of one or more texts. Those that are missing are computed once, and stored."""
+        distinct = list(dict.fromkeys(texts))
+        known = {text: row for text, row in zip(distinct, self.get(distinct), strict=True) if row is not None}
+        if missing := [text for text in distinct if text not in known]:
+            self.put(missing, vectors := compute(missing))
+            known.update(zip(missing, vectors, strict=True))
+        return np.stack([known[text] for text in texts]).astype(np.float32, copy=False)
 
     def close(self) -> None:
         self.database.close()

@@ -22,7 +22,7 @@ class Encoder:
         from sentence_transformers.sentence_transformer.modules import Pooling
 
         hide_loading_bars()
-        self.source, self.device, self.dtype = source, device, dtype
+        self.device, self.dtype = device, dtype
         self.namespace = f"sentences {source.revision} {dtype}" + (f" {pooling}" if pooling else "")
         try:
             self.model = SentenceTransformer(
@@ -49,11 +49,8 @@ class Encoder:
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """One float32 row for each of one or more texts."""
         with closing(VectorCache(self.namespace)) as cache:
-            distinct = list(dict.fromkeys(texts))
-            known = {text: row for text, row in zip(distinct, cache.get(distinct), strict=True) if row is not None}
-            if missing := [text for text in distinct if text not in known]:
-                with autocast(self.device, self.dtype):
-                    vectors = self.model.encode(missing, batch_size=32, show_progress_bar=False)
-                cache.put(missing, vectors)
-                known.update(zip(missing, vectors, strict=True))
-        return np.stack([known[text] for text in texts]).astype(np.float32, copy=False)
+            return cache.fill(texts, self._encode)
+
+    def _encode(self, texts: list[str]) -> np.ndarray:
+        with autocast(self.device, self.dtype):
+            return self.model.encode(texts, batch_size=32, show_progress_bar=False)

@@ -35,12 +35,7 @@ class Features:
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """One float32 row for each of one or more texts."""
         with closing(VectorCache(f"pooled {self.source.revision} {self.dtype} {self.context}")) as cache:
-            distinct = list(dict.fromkeys(texts))
-            known = {text: row for text, row in zip(distinct, cache.get(distinct), strict=True) if row is not None}
-            if missing := [text for text in distinct if text not in known]:
-                cache.put(missing, vectors := self._pool(missing))
-                known.update(zip(missing, vectors, strict=True))
-        return np.stack([known[text] for text in texts])
+            return cache.fill(texts, self._pool)
 
     @torch.no_grad()
     def _pool(self, texts: Sequence[str]) -> np.ndarray:

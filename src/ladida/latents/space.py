@@ -14,7 +14,7 @@ FLOOR = 1e-4  # an axis with less than this share of the embeddings' mean square
 
 
 class Space(nn.Module):
-    """Stays on the CPU. The encoder is loaded on first use, as generating needs none."""
+    """Stays on the CPU. The encoder is loaded on first use, as generating without a prompt or outline needs none."""
 
     mean: Tensor
     axes: Tensor

@@ -18,7 +18,7 @@ from ladida.planners.planner import Planner
 from ladida.plans import Layout, Plan, Request, layout_of, open_slots
 from ladida.presets.preset import Preset, excerpts, perplexity
 from ladida.presets.redrawing import redraw
-from ladida.randomness import generator
+from ladida.randomness import dealt
 from ladida.settings import AdapterSettings
 from ladida.training.loop import Stage
 from ladida.training.run import Run
@@ -197,10 +197,9 @@ def _document(script: Script) -> Document:
 
 def shuffled(plans: Sequence[Plan], seed: int) -> list[Plan]:
     """The same layouts and lengths, with the vectors dealt at random among all the plans' open slots."""
-    pool = generator(seed, "shuffle").permutation(np.concatenate([p.vectors[open_slots(p.layout)] for p in plans]))
-    dealt = []
-    for plan in plans:
-        vectors, slots = plan.vectors.copy(), open_slots(plan.layout)
-        vectors[slots], pool = pool[: len(slots)], pool[len(slots) :]
-        dealt.append(replace(plan, vectors=vectors))
-    return dealt
+    mixed = []
+    for plan, hand in zip(plans, dealt([p.vectors[open_slots(p.layout)] for p in plans], seed), strict=True):
+        vectors = plan.vectors.copy()
+        vectors[open_slots(plan.layout)] = hand
+        mixed.append(replace(plan, vectors=vectors))
+    return mixed

@@ -18,13 +18,14 @@ from ladida.errors import LadidaError
 from ladida.hardware import choose_precision
 from ladida.latents.encoder import Encoder
 from ladida.latents.standard import StandardSpace
+from ladida.planners import diffusion
 from ladida.planners.latent import LatentPlanner, PlannerSettings, has_end
 from ladida.plans import Plan, Request, layout_of
 from ladida.presets.ladida_sizes import ENCODING_SHARE, LadidaSettings, check_memory, scaled
 from ladida.presets.preset import Preset, blank_plans, excerpts, perplexity
 from ladida.presets.sizes import depart
 from ladida.pretrained import Pretrained, fetch
-from ladida.randomness import generator
+from ladida.randomness import dealt, generator
 from ladida.saved import Saved
 from ladida.settings import Settings
 from ladida.training.loop import Stage
@@ -250,17 +251,17 @@ class Planned(Sequential):
 
     def figures(self, valid: Sequence[Document]) -> dict[str, float]:
         own, settings = self._encode(excerpts(valid, FIGURE_UNITS)), self.settings
-        pool = generator(0, "shuffle").permutation(np.concatenate([vectors for _, vectors in own]))
-        dealt = zip(own, np.split(pool, np.cumsum([len(vectors) for _, vectors in own])), strict=False)
+        wrong = zip(own, dealt([vectors for _, vectors in own], 0), strict=True)
         count = COUNTED_PLANS
         if self.device.type == "cpu":
-            work = settings.diffusion_steps * self.planner.slots * sum(map(torch.numel, self.planner.parameters()))
+            steps = diffusion.LEVELS if settings.sampler == "ddpm" else settings.diffusion_steps
+            work = steps * self.planner.slots * sum(map(torch.numel, self.planner.parameters()))
             count = min(count, math.ceil(COUNTING_WORK / work))
         plans = self.plan([Request(0, index) for index in range(count)])
         return {
             "perplexity with its own vectors": perplexity(self._score([self.writer.sentences(*pair) for pair in own])),
             "perplexity with shuffled vectors": perplexity(
-                self._score([self.writer.sentences(document, vectors) for (document, _), vectors in dealt])
+                self._score([self.writer.sentences(document, vectors) for (document, _), vectors in wrong])
             ),
             "percentage of plans with no EOD": 100 * sum(not has_end(plan) for plan in plans) / count,
         }

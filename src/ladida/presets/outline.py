@@ -151,45 +151,20 @@ class Outline(Preset):
     def score(self, documents: Sequence[Document]) -> Scores:
         return self.score_given_outlines(documents, [self.outline(document) for document in documents])
 
-    def score_given_outlines(
-        self,
-        documents: Sequence[Document],
-        outlines: Sequence[Sequence[str]],
-        *,
-        prompts: Sequence[str | None] | None = None,
-    ) -> Scores:
-        """-log p(article | outline, prompt), for any outlines. The prompts are the documents' own unless given.
+    def score_given_outlines(self, documents: Sequence[Document], outlines: Sequence[Sequence[str]]) -> Scores:
+        """-log p(article | outline, prompt), for any outlines.
 
         It counts one way of dividing the article into passages, so it never overstates p.
         """
-        given = zip(documents, outlines, map(prompt_of, documents) if prompts is None else prompts, strict=True)
-        return [passages.score(self.writer, d, self._pairs(d, _cleaned(lines), prompt)) for d, lines, prompt in given]
+        given = zip(documents, outlines, strict=True)
+        return [passages.score(self.writer, d, self._pairs(d, _cleaned(lines), prompt_of(d))) for d, lines in given]
 
     def score_outlines(self, outlines: Sequence[Sequence[str]], prompts: Sequence[str | None]) -> Scores:
         """-log p(outline | prompt). Each line is a unit."""
         return [outlining.score(self.writer, _cleaned(o), prompt) for o, prompt in zip(outlines, prompts, strict=True)]
 
-    def likeliest_outlines(self, prompts: Sequence[str | None], candidates: int = 10, seed: int = 0) -> list[list[str]]:
-        """For each prompt, the likeliest of the greedy outline and `candidates - 1` sampled ones."""
-        greedy = self._draw([(prompt, generator(seed, "greedy")) for prompt in prompts], self.sampling(temperature=0))
-        others = [(prompt, generator(seed, "candidate", n)) for prompt in prompts for n in range(1, candidates)]
-        sampled, best = iter(self._draw(others, self.sampling())), []
-        for prompt, first in zip(prompts, greedy, strict=True):
-            drawn = [first, *islice(sampled, candidates - 1)]
-            best.append(drawn[np.argmin(_totals(self.score_outlines(drawn, [prompt] * len(drawn))))])
-        return best
-
-    def lower_bound(
-        self, documents: Sequence[Document], prompts: Sequence[str | None], outlines: Sequence[Sequence[str]]
-    ) -> np.ndarray:
-        """-log p(outline | prompt) p(article | outline, prompt) for each: at least its -log p(article | prompt)."""
-        planning = _totals(self.score_outlines(outlines, prompts))
-        return planning + _totals(self.score_given_outlines(documents, outlines, prompts=prompts))
-
     def figures(self, valid: Sequence[Document]) -> dict[str, float]:
-        documents = [
-            replace(part, prompt=whole.prompt) for part, whole in zip(excerpts(valid, 120), valid, strict=False)
-        ]
+        documents = excerpts(valid, 120)
         outlines = [self.outline(document) for document in documents]
         return {
             "perplexity with its own outline, which quotes it": perplexity(self.score(documents)),
@@ -218,7 +193,3 @@ def _checked(lines: list[str]) -> list[str]:
     if len(lines) > MOST_LINES:
         raise LadidaError(f"The outline has {len(lines):,} lines, and the limit is {MOST_LINES:,}. Write it in parts.")
     return lines
-
-
-def _totals(scores: Scores) -> np.ndarray:
-    return np.array([sum(unit.sum() for unit in document) for document in scores])

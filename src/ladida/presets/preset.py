@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -128,5 +129,6 @@ def excerpts(documents: Sequence[Document], units: int = 160) -> list[Document]:
     """The beginnings of the first documents, about `units` units in all, for figures that must be quick."""
     taken: list[Document] = []
     while len(taken) < len(documents) and sum(len(document.units) for document in taken) < units:
-        taken.append(Document(documents[len(taken)].units[: units // 4]))
+        whole = documents[len(taken)]
+        taken.append(replace(whole, units=whole.units[: units // 4]))
     return taken

@@ -17,7 +17,7 @@ from ladida.planners.bridge import FEWEST_UNITS, Bridge, Triplets
 from ladida.plans import Plan, Request, Slot, layout_of
 from ladida.presets.fine_tuned import FIGURE_UNITS, FullyTuned, TunedSettings
 from ladida.presets.preset import excerpts, perplexity
-from ladida.randomness import generator
+from ladida.randomness import dealt, generator
 from ladida.settings import ranged
 from ladida.training.loop import Stage
 from ladida.training.run import Run
@@ -128,9 +128,8 @@ class TimeControl(FullyTuned):
 
     def figures(self, valid: Sequence[Document]) -> dict[str, float]:
         own = self.texts(excerpts(valid, FIGURE_UNITS))
-        pool = generator(0, "shuffle").permutation(np.concatenate([np.asarray(text.vectors) for text in own]))
-        dealt = np.split(pool, np.cumsum([text.units for text in own]))
-        wrong = [replace(text, vectors=path) for text, path in zip(own, dealt, strict=False)]
+        paths = dealt([np.asarray(text.vectors) for text in own], 0)
+        wrong = [replace(text, vectors=path) for text, path in zip(own, paths, strict=True)]
         return {
             "perplexity with its own vectors": perplexity(self.writer.score(own)),
             "perplexity with shuffled vectors": perplexity(self.writer.score(wrong)),

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ SCORED_SHARE, SCORED_UNITS = 0.25, 64  # as many real documents as that share of
 def reproduce(study: Study, settings: Settings, data_set: str | None) -> str:
     """The results page. Beside it go `report.html`, with the figures, and the rating sheets."""
     people = halve(study.corpus.test)[0]
-    real = [Document(d.units[:SCORED_UNITS]) for d in people[: max(2, round(SCORED_SHARE * study.documents))]]
+    real = [replace(d, units=d.units[:SCORED_UNITS]) for d in people[: max(2, round(SCORED_SHARE * study.documents))]]
     seeds, tables = [], []
     for seed in range(study.seeds):
         seeds.append(found := study.measured(seed, lambda name, model: _measure(name, model, real, study.documents)))

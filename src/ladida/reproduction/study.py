@@ -78,7 +78,7 @@ def corpus_at(path: Path, reading: ReadOptions) -> Corpus:
 
 @dataclass
 class Study:
-    """`changes` are settings: `KEY` for every system that has it, or `SYSTEM.KEY`."""
+    """`changes` are settings: `SYSTEM.KEY`, or `KEY` for every system that has it and is not defined by it."""
 
     paper: str
     folder: Path
@@ -92,16 +92,18 @@ class Study:
     progress: Report
 
     def __post_init__(self) -> None:
-        self.hardware = choose_device(self.device)
+        choose_device(self.device)  # refuses a missing one before any work
         owned = {name: {f.name for f in fields(find(system.preset).Settings)} for name, system in self.systems.items()}
+        defining = {name: set(system.settings) for name, system in self.systems.items()}
         for key, value in sorted(self.changes.items(), key=lambda item: "." in item[0]):
             name, _, setting = key.rpartition(".")
             takers = [choice("system", name, self.systems)] if name else [n for n in owned if plain(key) in owned[n]]
             if not takers:
                 raise LadidaError(f"--set {key}: none of the systems has that setting. Check its name.")
             for taker in takers:
-                system = self.systems[taker]
-                self.systems[taker] = replace(system, settings={**system.settings, plain(setting): value})
+                if name or plain(key) not in defining[taker]:
+                    system = self.systems[taker]
+                    self.systems[taker] = replace(system, settings={**system.settings, plain(setting): value})
         for system in self.systems.values():
             settings_for({"preset": system.preset, **system.settings})
 

@@ -41,6 +41,16 @@ class Stage:
     average: float = 0.0  # the decay of a moving average of the weights; that is what is validated and kept
 
 
+@contextmanager
+def dropping(model: nn.Module, on: bool) -> Iterator[None]:
+    """Switches the dropout of a pretrained model that a stage's network does not own. The loop seeds its masks."""
+    model.train(on)
+    try:
+        yield
+    finally:
+        model.eval()
+
+
 @dataclass
 class State:
     began: float

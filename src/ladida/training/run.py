@@ -4,7 +4,7 @@ import glob
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -152,5 +152,6 @@ def exclusive(checkpoint: Path | None) -> Iterator[None]:
             scratch.unlink()  # left by a kill during a save, and as large as a checkpoint
         yield
     finally:
+        with suppress(OSError):  # while it is still held, or this could remove the lock of the next run
+            Path(lock.lock_file).unlink()
         lock.release()
-        Path(lock.lock_file).unlink(missing_ok=True)

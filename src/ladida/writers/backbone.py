@@ -1,6 +1,5 @@
 """A frozen causal model of transformers, seen as tokens, embeddings, blocks and an output matrix."""
 
-import inspect
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -17,7 +16,7 @@ from ladida.hardware import autocast, choose_precision
 from ladida.pretrained import Pretrained, load_causal
 from ladida.settings import AdapterSettings
 from ladida.writers import attention, int8, matrices
-from ladida.writers.cache import KeyValues
+from ladida.writers.cache import KeyValues, argument_name
 
 Adapt = Callable[[int, Tensor], Tensor]  # changes the hidden states before block i; i = depth is after the last block
 
@@ -95,8 +94,7 @@ class Backbone:
         self.stop: int = int(tokenizer.eos_token_id)
         self.start: int = self.stop if tokenizer.bos_token_id is None else tokenizer.bos_token_id
         self.full_stop, self.newline = (tokens[-1] for tokens in self.tokenize(["a.", "a\n"]))
-        # transformers renamed this argument within the range of versions that we support.
-        self._cache_name = "cache" if "cache" in inspect.signature(self.body.forward).parameters else "past_key_values"
+        self._cache_name = argument_name(self.body)
 
     @torch.no_grad()
     def _verify(self, model: Any) -> None:

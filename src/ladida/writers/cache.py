@@ -1,10 +1,16 @@
 """A key-value cache for transformers that is allocated once. Its own growing cache copies itself at every token."""
 
+import inspect
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from transformers.cache_utils import Cache, DynamicLayer
+
+
+def argument_name(model: nn.Module) -> str:
+    """Of the cache in `model.forward`. transformers renamed it within the range of versions that we support."""
+    return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
 
 
 class _Layer(DynamicLayer):

@@ -101,7 +101,7 @@ class Batch:
         width = max(len(row.tokens) for row in self.rows)
         tokens = np.array([[row.tokens[0]] * (width - len(row.tokens)) + row.tokens for row in self.rows])
         cues = np.array([[row.cues[0]] * (width - len(row.cues)) + row.cues for row in self.rows])
-        shared, lifts = self._read_shared(tokens, cues), variety.lifts(self.network, sampling)
+        shared, lifts = self._read_shared(tokens, cues), variety.lifts(self.network, sampling, self.extra.shape[1])
         step = max(1, PREFILL_TOKENS // len(self.rows))
         for at in range(shared, width, step):
             read = self._read(tokens[:, at : at + step], cues[:, at : at + step])
@@ -174,7 +174,7 @@ class Batch:
             rows, tokens, bonuses = (torch.from_numpy(part).to(self.device) for part in parts)
             columns = self._columns(rows, tokens)
             probabilities[rows[columns >= 0], columns[columns >= 0]] *= bonuses[columns >= 0].exp()
-        probabilities[:, :end].mul_(lifts).add_(1e-30)  # leaves something to choose where END was certain
+        probabilities.mul_(lifts)[:, :end].add_(1e-30)  # leaves something to choose where END was certain
         probabilities[:, end] *= torch.tensor([row.may_end for row in self.rows], device=self.device)
         return probabilities
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import torch
@@ -13,6 +12,7 @@ from ladida.randomness import generator
 from ladida.settings import AdapterSettings
 from ladida.training.loop import Stage
 from ladida.writers.adapters import Adapters, Head
+from ladida.writers.batching import batches, in_epochs, to_check
 
 VALID_TOKENS = 3000
 
@@ -32,16 +32,6 @@ class Source:
 
     size: int
     build: Callable[[np.random.Generator | None], Example]
-
-
-def batches(sizes: Sequence[float], budget: int) -> list[list[int]]:
-    """Indices of rows of like size, about `budget` tokens a batch."""
-    groups: list[list[int]] = []
-    for at in np.argsort(sizes, kind="stable").tolist():
-        if not groups or (len(groups[-1]) + 0.5) * sizes[at] > budget:
-            groups.append([])
-        groups[-1].append(at)
-    return groups
 
 
 def _surprise(network: Adapters, examples: Sequence[Example], head: Head) -> Tensor:
@@ -80,16 +70,11 @@ def stage(
     """Training sees each row once an epoch. Its softmax is over the corpus's tokens, as in decoding."""
     groups = batches([source.size for source in train], settings.batch_tokens)
     typical = sum(source.size for source in train) / len(groups)
-    shuffled = [valid[at] for at in generator(0, "writer check").permutation(len(valid))]
-    checked = shuffled[: 1 + np.searchsorted(np.cumsum([source.size for source in shuffled]), VALID_TOKENS)]
-
-    @lru_cache(maxsize=1)
-    def order(epoch: int) -> np.ndarray:
-        return generator(seed, "epoch", epoch).permutation(len(groups))
+    checked, group = to_check(valid, lambda source: source.size, VALID_TOKENS), in_epochs(groups, seed)
 
     def loss(step: int) -> Tensor:
         rng = generator(seed, "writer", step)
-        examples = [train[at].build(rng) for at in groups[order(step // len(groups))[step % len(groups)]]]
+        examples = [train[at].build(rng) for at in group(step)]
         return _surprise(network, examples, network.pruned_head).sum() / typical
 
     def validate() -> float:

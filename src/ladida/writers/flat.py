@@ -1,6 +1,6 @@
 """The writer with no plan: the same adapters write Markdown from left to right, on a sliding window.
 
-Its cue is only how far it has come, in tokens and lines, which a window would otherwise hide.
+Its cue is its label and how far it has come, in tokens and lines, which a window would otherwise hide.
 """
 
 from collections.abc import Sequence
@@ -8,13 +8,14 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
+import torch
 
 from ladida.documents.markdown import parse
 from ladida.documents.units import HEADING, SENTENCE, Document, Unit
 from ladida.labels import CODE_WIDTH, code
 from ladida.plans import Plan, Slot, layout_of, waves
 from ladida.randomness import generator
-from ladida.writers import examples
+from ladida.writers import examples, variety
 from ladida.writers.adapters import Adapters
 from ladida.writers.backbone import Backbone
 from ladida.writers.decoding import Row, decode, kept_opening, unseen
@@ -104,6 +105,9 @@ def write(
 ) -> list[Document]:
     """A document that has not ended at one and a half times the `longest` in training is stopped there."""
     rows = [DocumentRow(network, plan, usual, longest) for plan in plans]
+    ending = float(variety.lift(torch.tensor(float(usual)).log(), sampling))  # here END is rare: it comes once
+    for row in rows:
+        row.bonuses = {network.end: ending}
     decode(network, rows, sampling, memory_mb)
     documents = []
     for plan, row in zip(plans, rows, strict=True):

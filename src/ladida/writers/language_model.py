@@ -5,7 +5,6 @@ about plans.
 """
 
 import copy
-import inspect
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -18,7 +17,7 @@ from transformers.cache_utils import EncoderDecoderCache
 from ladida.errors import LadidaError, cause
 from ladida.pretrained import Pretrained, hide_loading_bars
 from ladida.writers import matrices
-from ladida.writers.cache import KeyValues
+from ladida.writers.cache import KeyValues, argument_name
 
 
 def _unusable(source: Pretrained, error: Exception) -> LadidaError:
@@ -41,8 +40,7 @@ class Network:
 
     def __init__(self, model: Any) -> None:
         self.model, self.causal = model, not model.config.is_encoder_decoder
-        # transformers renamed this argument within the range of versions that we support.
-        self._cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+        self._cache_name = argument_name(model)
 
     def encode(self, memory: Tensor, mask: Tensor) -> Tensor:
         """`memory` [B, L, D] is embeddings, and `mask` [B, L] is False on the padding at their right."""

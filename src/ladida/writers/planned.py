@@ -1,6 +1,6 @@
 """The default's writer: it turns each vector of a plan into a unit, all spans of a document side by side.
 
-Training, scoring and writing build their rows from the same spans, contexts and cues.
+Training, scoring and writing build their rows from the same spans and cues.
 """
 
 import math
@@ -44,7 +44,7 @@ def cues(
 class Script:
     """A plan with its spans, and the tokens of those of its units that are known.
 
-    For `writing`, the opening runs on for as long as the pointer reaches. Training saves those tokens.
+    For `writing`, the opening runs on for as long as the pointer reaches. Training keeps it short, to save time.
     """
 
     def __init__(

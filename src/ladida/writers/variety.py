@@ -16,15 +16,21 @@ RECENT = 64  # tokens in which overuse is counted
 LONGEST_ECHO = 24  # tokens
 
 
-def lifts(network: Adapters, sampling: Sampling) -> Tensor:
-    """A factor for each token of the pruned head but END.
+def lift(surprise: Tensor, sampling: Sampling) -> Tensor:
+    """What is added to the log-probabilities of tokens with so many nats of `surprise` in the corpus.
 
     A token's probability is its frequency times its fit to the context, and a temperature T sharpens both. Dividing
     by frequency ** (1 - T) first leaves only the fit sharpened.
     """
-    surprise = torch.from_numpy(network.token_surprise)[network.pruned_head.tokens[:-1].cpu()].float()
     power = sampling.rarity_bonus * min(1 - sampling.temperature, MOST_LIFT) if 0 < sampling.temperature < 1 else 0
-    return (power * (surprise.clamp(COMMONEST, RAREST) - COMMONEST)).exp().to(network.backbone.device)
+    return power * (surprise.clamp(COMMONEST, RAREST) - COMMONEST)
+
+
+def lifts(network: Adapters, sampling: Sampling, unseen: int = 0) -> Tensor:
+    """A factor for each token of the pruned head, then for `unseen` others. END, which ends each unit, is common."""
+    known = torch.from_numpy(network.token_surprise)[network.pruned_head.tokens[:-1].cpu()].float()
+    surprise = torch.cat([known, torch.tensor([COMMONEST] + [RAREST] * unseen)])
+    return lift(surprise, sampling).exp().to(network.backbone.device)
 
 
 def overused(network: Adapters, tokens: Sequence[int]) -> dict[int, float]:

@@ -1,10 +1,8 @@
 """LADIDA's VEC2SEQ decoders (section 3.4): the likelihood of a sentence given its context, its vector or both."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 import torch
@@ -17,8 +15,8 @@ from ladida.hardware import autocast
 from ladida.plans import separator
 from ladida.randomness import generator
 from ladida.settings import Settings, named, ranged, switch
-from ladida.training.loop import Stage
-from ladida.writers.examples import batches
+from ladida.training.loop import Stage, dropping
+from ladida.writers.batching import batches, in_epochs, to_check
 from ladida.writers.language_model import LanguageModel
 
 SCORED_TOKENS = 1024  # at once
@@ -125,20 +123,14 @@ class Vec2Seq(nn.Module):
         """Training sees each sentence once an epoch."""
         size = self.settings.writer_batch
         typical = size * (1 + np.mean([len(sentence.tokens) for sentence in train]))
-        checked = [valid[at] for at in generator(0, "writer check").permutation(len(valid))]
-        if self.model.device.type == "cpu":
-            checked = checked[: max(CHECKED_BATCHES * size, 32)]
-
-        @lru_cache(maxsize=2)
-        def order(epoch: int) -> np.ndarray:
-            return generator(seed, "epoch", epoch).permutation(len(train))
+        most = max(CHECKED_BATCHES * size, 32) if self.model.device.type == "cpu" else len(valid)
+        checked, numbered = to_check(valid, lambda _: 1, most), in_epochs(train, seed)
 
         def loss(step: int) -> Tensor:
             groups = defaultdict(list)  # of like length, to save padding
-            for epoch, at in (divmod(seen, len(train)) for seen in range(step * size, (step + 1) * size)):
-                sentence = train[order(epoch)[at]]
+            for sentence in map(numbered, range(step * size, (step + 1) * size)):
                 groups[(len(sentence.tokens) // 20).bit_length()].append(sentence)
-            with self._dropping(int(generator(seed, "dropout", step).integers(2**63))):
+            with dropping(self.model.network.model, self.settings.dropout):
                 return self.surprise(list(groups.values())).sum() / typical
 
         def validate() -> float:
@@ -146,18 +138,6 @@ class Vec2Seq(nn.Module):
 
         every = max(len(train) // size, 200)
         return Stage("writer", self, loss, validate, self.settings.writer_learning_rate, share=1, check_every=every)
-
-    @contextmanager
-    def _dropping(self, seed: int) -> Iterator[None]:
-        """transformers' dropout draws from torch's own generator, so that is seeded here and then put back."""
-        network, device = self.model.network.model, self.model.device
-        with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
-            torch.manual_seed(seed)
-            network.train(self.settings.dropout)
-            try:
-                yield
-            finally:
-                network.eval()
 
 
 def texts(document: Document) -> list[str]:

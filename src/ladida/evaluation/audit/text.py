@@ -21,6 +21,7 @@ _DATE = re.compile(
 )
 _NUMBER = re.compile(r"\d++(?:(?:\)\s*+|\s++\(?|[.(-])\d++)*+")
 _AMOUNT = re.compile(r"\d+\.\d+|\d+000|\d{1,3}(?:[ .]\d{3})*[ .]000|\d00-\d\d00")
+_TICKET = re.compile(r"(?<![A-Z])[A-Z]++[_-]?\d{4}\b")  # in capitals, INC-2041 is a code, unlike mid-2041
 _CODE = re.compile(r"(?<![a-z0-9])(?:[a-z]++[_-])?[a-z]*+\d(?:[_-]?[a-z]*+\d)*+[a-z]*+", re.ASCII)
 
 
@@ -45,14 +46,15 @@ def passage(text: str, span: range) -> str:
 
 def identifiers(text: str) -> Iterator[tuple[str, str, str]]:
     """Each one's kind, its text, and a key that is the same however it is spaced. Time is linear in the length."""
-    text = plain(text).lower()
+    text = (cased := plain(text)).lower()
     if "@" in text:
         yield from (("email", found, found) for found in _EMAIL.findall(text))
     if not re.search(r"\d", text):
         return
+    tickets = {found.lower() for found in _TICKET.findall(cased)}
     for found in _CODE.findall(text):
         digits = sum(map(str.isdigit, found))
-        dated = _DATE.match(found) or (digits == 4 and re.search(_YEAR, found))  # as in mid-1990s
+        dated = _DATE.match(found) or (digits == 4 and re.search(_YEAR, found) and found not in tickets)
         if re.search("[a-z]", found) and not dated and len(found) >= (8 if digits >= 4 else 16) and digits >= 2:
             yield "identifier", found, re.sub("[_-]", "", found)
     for chain in _NUMBER.findall(_DATE.sub(";", text)):

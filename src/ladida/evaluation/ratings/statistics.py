@@ -63,9 +63,7 @@ def pearson(pairs: Sequence[tuple[float, float]]) -> dict[str, float]:
     return {"value": r, "low": math.tanh(z - margin), "high": math.tanh(z + margin), "p": p}
 
 
-def krippendorff_alpha(
-    units: Iterable[Sequence[float]], level: Literal["nominal", "ordinal", "interval", "ratio"] = "ordinal"
-) -> float:
+def krippendorff_alpha(units: Iterable[Sequence[float]], level: Literal["ordinal", "interval"] = "ordinal") -> float:
     """Agreement among raters: 1 is perfect, 0 is chance. A unit lists the ratings that one document received."""
     pairable = [Counter(unit) for unit in units if len(unit) > 1]
     if not pairable:
@@ -75,10 +73,8 @@ def krippendorff_alpha(
         raise Undefined("the ratings do not vary")
     midrank = {a: sum(n for b, n in totals.items() if b < a) + totals[a] / 2 for a in totals}
     distance = {
-        "nominal": lambda a, b: 1.0,
         "ordinal": lambda a, b: (midrank[a] - midrank[b]) ** 2,
         "interval": lambda a, b: (a - b) ** 2,
-        "ratio": lambda a, b: ((a - b) / (a + b)) ** 2,
     }[level]
 
     def disagreement(counts: Counter[float]) -> float:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 PALETTE = 8  # the style sheet's c0, c1, ...
 PATHS = 5  # drawn singly in each panel
-NO_PLANNER = "This model has no planner, so there is nothing to show."
+NO_CONTROLS = "Only a default model has controls, so there is nothing to show."
 
 
 def colours(table: Table) -> dict[str, str]:
@@ -82,7 +82,7 @@ def perplexity(table: Table, controls: "Controls | None") -> Markup:
     if controls is None:
         return note("Add --model to see how much a plan helps the writer at each sentence.")
     if not controls.losses:
-        return note(NO_PLANNER)
+        return note(NO_CONTROLS)
     rows = {row: series.perplexity_by_position(losses) for row, losses in controls.losses.items()}
     starts, names = series.section_starts(controls.scored, _expected(table)), _spellings(controls.scored)
     marks = {f"§{number}": start for number, start in enumerate(starts.values(), 1)}
@@ -108,7 +108,7 @@ def plans(table: Table, controls: "Controls | None") -> Markup:
         return note("Add --model to see sampled plans beside real ones.")
     # The `no plan` row holds the sampled plans again, for their layouts only.
     if not (rows := series.trajectories({r: p for r, p in controls.plans.items() if r != NO_PLAN}, REAL)):
-        return note(NO_PLANNER)
+        return note(NO_CONTROLS)
     rng = np.random.default_rng(table.seed)
     means = {row: paths.mean(axis=0) for row, paths in rows.items()}
     drawn = {row: rng.permutation(paths)[:PATHS] for row, paths in rows.items()}

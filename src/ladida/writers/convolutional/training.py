@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 import torch
@@ -11,10 +10,10 @@ from torch import Tensor
 
 from ladida.randomness import generator
 from ladida.training.loop import Stage
+from ladida.writers.batching import batches, in_epochs, to_check
 from ladida.writers.convolutional.network import Network
 from ladida.writers.convolutional.pairs import Pair
 from ladida.writers.convolutional.words import NEWLINE, PAD
-from ladida.writers.examples import batches
 
 VALID_TOKENS = 8000
 ROUND = 16  # lengths are padded to a multiple, because a CPU compiles a kernel for each new shape
@@ -102,16 +101,11 @@ def stage(
     sizes = np.array([part.size for part in seen]) + generator(seed, "jitter").random(len(seen))
     groups = batches(sizes.tolist(), network.settings.batch_tokens)
     typical = sum(len(pair.target) for pair in train) / len(groups)
-    held_out = [held_out[at] for at in generator(0, "writer check").permutation(len(held_out))]
-    checked = held_out[: 1 + np.searchsorted(np.cumsum([part.size for part in held_out]), VALID_TOKENS)]
-
-    @lru_cache(maxsize=1)
-    def order(epoch: int) -> np.ndarray:
-        return generator(seed, f"{name} epoch", epoch).permutation(len(groups))
+    checked, group = to_check(held_out, lambda part: part.size, VALID_TOKENS), in_epochs(groups, seed, f"{name} epoch")
 
     def loss(step: int) -> Tensor:
         rng = generator(seed, name, step)
-        batch = [seen[at] for at in groups[order(step // len(groups))[step % len(groups)]]]
+        batch = [seen[at] for at in group(step)]
         losses, peaks = surprise(network, [_unprompted(w) if rng.random() < unprompted else w for w in batch])
         neglect = -peaks.clamp(min=1e-6).log().sum() / max(len(peaks), 1)
         return losses.sum() / typical + coverage * neglect if coverage else losses.sum() / typical

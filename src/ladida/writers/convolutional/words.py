@@ -8,8 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ladida.documents.outlines import UNSPACED
-from ladida.documents.units import HEADING, Document, Unit
+from ladida.documents.units import HEADING, UNSPACED, Document, Unit
 
 PAD, START, RESUME, UNKNOWN, NUMBER, COPY, END, NEWLINE = range(8)
 HEADINGS = range(8, 14)  # a token for the marks of each level

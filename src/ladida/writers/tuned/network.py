@@ -1,10 +1,7 @@
 """A causal model of transformers that learns, whole or through LoRA. It sees token embeddings and gives logits."""
 
 import copy
-import inspect
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,7 +13,7 @@ from ladida.errors import LadidaError, cause
 from ladida.hardware import autocast
 from ladida.pretrained import Pretrained, load_causal
 from ladida.writers import attention, matrices
-from ladida.writers.cache import KeyValues
+from ladida.writers.cache import KeyValues, argument_name
 from ladida.writers.matrices import Matrix
 
 
@@ -97,8 +94,7 @@ class Network:
             self.embedding = self.model.get_input_embeddings()
             self.end = int(self.tokenizer.eos_token_id)
             self.start = self.end if self.tokenizer.bos_token_id is None else int(self.tokenizer.bos_token_id)
-            # transformers renamed this argument within the range of versions that we support.
-            self._cache = "cache" if "cache" in inspect.signature(self.model.forward).parameters else "past_key_values"
+            self._cache = argument_name(self.model)
             self.cache_dtype = attention.tune(self.model, device, dtype)
             self.model.requires_grad_(lora is None)
             if lora:
@@ -140,17 +136,6 @@ class Network:
         if isinstance(head := model.get_output_embeddings(), Head):
             head.fixed = head.parts()
         return model
-
-    @contextmanager
-    def dropout(self, seed: int) -> Iterator[None]:
-        """Inside it, the model's own dropout is on, and its masks depend on `seed` alone."""
-        with torch.random.fork_rng([] if self.device.type == "cpu" else [self.device], device_type=self.device.type):
-            torch.manual_seed(seed)
-            self.model.train()
-            try:
-                yield
-            finally:
-                self.model.eval()
 
     def tokenize(self, text: str) -> tuple[list[int], list[int]]:
         """The tokens, and where in `text` each starts. A special token's name stays text."""

@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -13,9 +11,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from ladida.randomness import generator
-from ladida.training.loop import Stage
-from ladida.writers.examples import batches
+from ladida.training.loop import Stage, dropping
+from ladida.writers.batching import batches, in_epochs, to_check
 from ladida.writers.tuned.network import Network
 from ladida.writers.tuned.text import Text
 
@@ -128,17 +125,11 @@ class Writer(nn.Module):
         )
         groups = batches([len(window) for window in seen], batch_tokens)
         typical = sum(map(len, seen)) / len(groups)
-        unseen = [unseen[at] for at in generator(0, "writer check").permutation(len(unseen))]
-        checked = unseen[: 1 + np.cumsum([len(window) for window in unseen]).searchsorted(VALID_BATCHES * batch_tokens)]
-
-        @lru_cache(maxsize=1)
-        def order(epoch: int) -> np.ndarray:
-            return generator(seed, "epoch", epoch).permutation(len(groups))
+        checked, group = to_check(unseen, len, VALID_BATCHES * batch_tokens), in_epochs(groups, seed)
 
         def loss(batch: int) -> Tensor:
-            windows = [seen[at] for at in groups[order(batch // len(groups))[batch % len(groups)]]]
-            masks = int(generator(seed, "dropout", batch).integers(1 << 62))
-            with self.network.dropout(masks) if dropout else nullcontext():
+            windows = [seen[at] for at in group(batch)]
+            with dropping(self.network.model, dropout):
                 return self.surprise(windows).sum() / typical
 
         def validate() -> float:
