@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ladida.errors import LadidaError
@@ -37,6 +37,26 @@ def write_text(path: Path, text: str) -> None:
     """Replaces `path` with `text` as UTF-8, line endings untouched."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+@contextmanager
+def holding(path: Path, busy: str) -> Iterator[None]:
+    """Holds a lock file, or fails at once with the message `busy`. The system frees it when a process is killed."""
+    import filelock
+
+    lock = filelock.FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise LadidaError(f"{busy} Wait for that one, or change --out.") from None
+    except OSError as error:
+        raise LadidaError(f"{path.parent}: cannot write ({error.strerror}). Choose another --out.") from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # while it is still held, or this could remove the lock of the next run
+            path.unlink()
+        lock.release()
 
 
 def cache_folder(name: str) -> Path:

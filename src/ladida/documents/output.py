@@ -11,10 +11,8 @@ from io import FileIO
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from ladida.errors import LadidaError
-from ladida.files import write_text
+from ladida.files import holding, write_text
 
 FORMAT = 1
 MANIFEST = "manifest.jsonl"
@@ -156,20 +154,13 @@ class Output:
 
 @contextmanager
 def _locked(index: Path, shown: Path) -> Iterator[None]:
-    """The system frees the lock when a process is killed. Folders made for it go too, if they stay empty."""
+    """Folders made for the lock go too, if they stay empty."""
     made = [folder for folder in index.parents if not folder.exists()]
     index.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(index.with_name(f".{index.name[:200]}.lock"))
     try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise LadidaError(f"{shown}: another run is writing it. Wait for that one, or change --out.") from None
-    try:
-        yield
+        with holding(index.with_name(f".{index.name[:200]}.lock"), f"{shown}: another run is writing it."):
+            yield
     finally:
-        with suppress(OSError):  # while it is still held, or this could remove the lock of the next run
-            Path(lock.lock_file).unlink()
-        lock.release()
         with suppress(OSError):
             for folder in made:
                 folder.rmdir()

@@ -47,6 +47,10 @@ class PlannerSettings(Settings):
     planner_average: float = ranged(0.9999, 0, 1)
     planner_share: float = ranged(0.4, 0.01, 0.9)
 
+    @property
+    def sampling_steps(self) -> int:
+        return diffusion.LEVELS if self.sampler == "ddpm" else self.diffusion_steps
+
 
 def has_end(plan: Plan) -> bool:
     """Whether the planner drew an EOD. Without one, a plan's last slot is left open, as if more were to follow."""
@@ -175,8 +179,8 @@ class LatentPlanner(nn.Module):
                 earlier.copy_(diffusion.estimate(x, v, t))
             return v
 
-        steps, eta = (diffusion.LEVELS, 1) if settings.sampler == "ddpm" else (settings.diffusion_steps, settings.eta)
-        times = diffusion.schedule(steps, settings.schedule)
+        times = diffusion.schedule(settings.sampling_steps, settings.schedule)
+        eta = 1 if settings.sampler == "ddpm" else settings.eta
         with autocast(self.device, self.dtype):  # around all steps, so that the weights are cast once
             if settings.sampler == "adams":
                 return diffusion.sample(denoiser, fresh(), times).cpu()

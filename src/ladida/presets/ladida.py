@@ -18,7 +18,6 @@ from ladida.errors import LadidaError
 from ladida.hardware import choose_precision
 from ladida.latents.encoder import Encoder
 from ladida.latents.standard import StandardSpace
-from ladida.planners import diffusion
 from ladida.planners.latent import LatentPlanner, PlannerSettings, has_end
 from ladida.plans import Plan, Request, layout_of
 from ladida.presets.ladida_sizes import ENCODING_SHARE, LadidaSettings, check_memory, scaled
@@ -254,8 +253,7 @@ class Planned(Sequential):
         wrong = zip(own, dealt([vectors for _, vectors in own], 0), strict=True)
         count = COUNTED_PLANS
         if self.device.type == "cpu":
-            steps = diffusion.LEVELS if settings.sampler == "ddpm" else settings.diffusion_steps
-            work = steps * self.planner.slots * sum(map(torch.numel, self.planner.parameters()))
+            work = settings.sampling_steps * self.planner.slots * sum(map(torch.numel, self.planner.parameters()))
             count = min(count, math.ceil(COUNTING_WORK / work))
         plans = self.plan([Request(0, index) for index in range(count)])
         return {

@@ -4,19 +4,18 @@ import glob
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-import filelock
 import safetensors
 from torch import Tensor
 
 from ladida import tensors
 from ladida.documents.units import Document
 from ladida.errors import LadidaError, cause
-from ladida.files import replacing
+from ladida.files import holding, replacing
 from ladida.progress import Event, Report
 from ladida.training.split import FEWEST
 from ladida.training.team import Team
@@ -136,22 +135,11 @@ def read_checkpoint(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
 
 @contextmanager
 def exclusive(checkpoint: Path | None) -> Iterator[None]:
-    """Refuses a second run on one checkpoint. The system frees the lock when a process is killed."""
+    """Refuses a second run on one checkpoint."""
     if checkpoint is None:
         yield
         return
-    lock = filelock.FileLock(checkpoint.with_name(checkpoint.name + ".lock"))
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise LadidaError(f"{checkpoint}: another run is using it. Wait for that one, or change --out.") from None
-    except OSError as error:
-        raise LadidaError(f"{checkpoint}: cannot write ({error.strerror}). Choose another --out.") from error
-    try:
+    with holding(checkpoint.with_name(checkpoint.name + ".lock"), f"{checkpoint}: another run is using it."):
         for scratch in checkpoint.parent.glob(f".{glob.escape(checkpoint.name)}.{'?' * 8}.tmp"):
             scratch.unlink()  # left by a kill during a save, and as large as a checkpoint
         yield
-    finally:
-        with suppress(OSError):  # while it is still held, or this could remove the lock of the next run
-            Path(lock.lock_file).unlink()
-        lock.release()
