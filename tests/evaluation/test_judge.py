@@ -1,5 +1,6 @@
 """The judge's batched, chunked reading equals plain passes of the model."""
 
+import numpy as np
 import pytest
 import tiny
 import torch
@@ -44,3 +45,10 @@ def test_a_prompt_is_read_but_not_scored(tiny_backbone):
     expected, _ = plain_pass(model, prompt + tokenizer("It leaked.")["input_ids"], len(prompt))
     found = Judge(source, CPU).prompted([("The pump", "It leaked."), ("long " * 500, "long " * 500), ("a", "")])
     assert found[0] == pytest.approx(expected, rel=1e-4) and found[2] == 0
+
+
+def test_features_in_bfloat16_are_close_and_cached_apart(tiny_backbone):
+    source, texts = fetch(tiny_backbone), tiny.reports(2)
+    exact = np.concatenate(Judge(source, CPU).features(texts))
+    rounded = np.concatenate(Judge(source, CPU, dtype=torch.bfloat16).features(texts))
+    assert 0 < np.linalg.norm(rounded - exact) < 0.02 * np.linalg.norm(exact)

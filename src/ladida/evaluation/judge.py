@@ -23,8 +23,11 @@ LOGIT_ROWS = 256  # a whole batch's logits would take gigabytes
 class Judge:
     """Reads each chunk of `chunk` tokens alone, after the one token that precedes it. The model loads when needed."""
 
-    def __init__(self, source: Pretrained, device: torch.device, chunk: int = 512) -> None:
-        self.source, self.device, self.chunk = source, device, chunk
+    def __init__(
+        self, source: Pretrained, device: torch.device, chunk: int = 512, dtype: torch.dtype = torch.float32
+    ) -> None:
+        """bfloat16 is for features alone: it is too coarse for logits."""
+        self.source, self.device, self.chunk, self.dtype = source, device, chunk, dtype
         self.batch_tokens = 1024 if device.type == "cpu" else 8192
 
     def features(self, texts: Sequence[str], report: Report = silent) -> list[np.ndarray]:
@@ -65,7 +68,8 @@ class Judge:
             return [row for row in wanted.get(texts) if row is not None]
 
     def _cache(self, kind: str) -> VectorCache:
-        return VectorCache(f"judge {kind} {self.source.revision} {EXCERPT if kind == 'prompted' else self.chunk}")
+        size, rounded = EXCERPT if kind == "prompted" else self.chunk, " bfloat16" * (self.dtype == torch.bfloat16)
+        return VectorCache(f"judge {kind} {self.source.revision} {size}{rounded}")
 
     def _missing(self, cache: VectorCache, keys: Sequence[str], report: Report) -> Iterator[list[int]]:
         """Indices of the keys that `cache` lacks, in blocks small enough that a kill loses little."""
@@ -82,7 +86,7 @@ class Judge:
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
         model, tokenizer = load_causal(self.source)
-        matrices.tune(model.to(self.device), torch.float32)
+        matrices.tune(model.to(self.device), self.dtype)
         return model, tokenizer
 
     @cached_property
@@ -122,7 +126,7 @@ class Judge:
             tokens = pad_sequence([torch.tensor(rows[i]) for i in batch], batch_first=True).to(self.device)
             hidden = self._loaded[0].base_model(tokens, use_cache=False).last_hidden_state
             for place, i in enumerate(batch):
-                states[i] = hidden[place, len(rows[i]) - 1].cpu().numpy().copy()
+                states[i] = hidden[place, len(rows[i]) - 1].float().cpu().numpy().copy()
             if starts is None:
                 continue
             columns = torch.arange(1, tokens.shape[1])

@@ -198,13 +198,14 @@ class Scorer:
 
     def judge(self, name: str) -> "Judge":
         from ladida.evaluation.judge import Judge
-        from ladida.hardware import choose_device
+        from ladida.hardware import choose_device, choose_precision
         from ladida.pretrained import fetch
 
         if name not in self._judges:
             device = choose_device(self.settings.device)
             self.report(Event("progress", "", f"fetching {name}"))
-            self._judges[name] = Judge(fetch(name), device, self.settings.chunk)
+            dtype = choose_precision("float32" if name == self.settings.judge_model else "auto", device)
+            self._judges[name] = Judge(fetch(name), device, self.settings.chunk, dtype)
         return self._judges[name]
 
     @cached_property
