@@ -21,6 +21,7 @@ from ladida.evaluation.metrics import Settings
 from ladida.evaluation.report import page
 from ladida.evaluation.scores import interval
 from ladida.evaluation.table import Table, evaluate, format_score, halve
+from ladida.plans import Plan
 from ladida.writers.planned import Script
 
 PRESETS = ("default", "flat")
@@ -58,13 +59,11 @@ def markdown(table: Table) -> str:
     return "\n".join([*("| " + " | ".join(line) + " |" for line in lines), "", *remarks])
 
 
-def seams(model: Ladida, documents: list[Document]) -> str:
+def seams(model: Ladida, documents: list[Document], plans: list[Plan]) -> str:
     """Of neighbouring sentences under one heading. Paragraph breaks are left out, since seams do not favour them."""
     preset, sums = model._preset, []
-    for document in documents:
-        seed, index = map(int, document.id.split("-"))
-        plan, units = model.plan(seed=seed, index=index), document.units
-        if len(plan.layout) == len(units):  # or the text was read back as other sentences than were planned
+    for document, plan in zip(documents, plans, strict=True):
+        if len(plan.layout) == len(units := document.units):  # or it was read as other sentences than were planned
             starts = {span.start for span in Script(preset.writer, preset.settings, plan, [[]] * len(units)).spans}
             vectors = unit_length(preset.space.encoder.embed([unit.content for unit in units]))
             sums.append(own := np.zeros((2, 2)))
@@ -72,12 +71,12 @@ def seams(model: Ladida, documents: list[Document]) -> str:
                 if before.kind == after.kind == SENTENCE and "\n" not in before.after:
                     own[int(at in starts)] += vectors[at - 1] @ vectors[at], 1
     if not sums or not (total := np.sum(sums, 0))[1, 1]:
-        return "No seam inside a paragraph could be matched to its plan."
+        return "no seam inside a paragraph could be matched to its plan."
     draws = np.random.default_rng(0).choice(np.array(sums), (2000, len(sums))).sum(1)
     low, high = interval(np.diff(draws[..., 0] / draws[..., 1].clip(1))[:, 0])
     inside, across = total[:, 0] / total[:, 1]
     return (
-        f"Neighbouring sentences have a cosine of {across:.3f} at {total[1, 1]:.0f} seams, and {inside:.3f} elsewhere. "
+        f"neighbouring sentences have a cosine of {across:.3f} at {total[1, 1]:.0f} seams, and {inside:.3f} elsewhere. "
         f"The difference is {low:.3f} to {high:.3f}."
     )
 
@@ -114,7 +113,10 @@ def main() -> None:
             sets[preset] = read(text).documents
         table, model = evaluate(sets, test, report=progress, **options), Ladida.load(given.work / "default")
         page.write(given.work / "report.html", table)
-        print(markdown(table), "\n-", seams(model, sets["default"]), flush=True)
+        plans = [model.plan(seed=0, index=int(document.id.split("-")[1])) for document in sets["default"]]
+        print(markdown(table), "\n- In `default`'s text,", seams(model, sets["default"], plans))
+        real = test[: len(plans)]
+        print("- In people's, cut by the same rule,", seams(model, real, model._preset.encode(real)), flush=True)
         if given.controls:
             written = controls(model, halve(test)[0][: given.controls], report=progress)
             sets = dict(written.sets)
