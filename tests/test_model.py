@@ -153,3 +153,18 @@ def test_the_starter_is_small_whole_and_credited():
 def test_the_excerpts_for_a_card_keep_their_labels_and_prompts():
     (part,) = excerpts([parse("It ran. It sat. It fell.", label="fire", prompt="Why?")], 8)
     assert (len(part.units), part.label, part.prompt) == (2, "fire", "Why?")
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"span_tokens": 8}, (0.8, 0.62)),
+        ({"span_tokens": 192}, (0.65, 0.55)),
+        ({"span_tokens": 192, "trust": 0.8}, (0.8, 0.55)),
+    ],
+)
+def test_short_documents_lower_the_trust_and_temperature_that_were_not_chosen(small, tmp_path, given, expected):
+    Ladida.train(tiny.reports(12), steps=1, settings=small | given).save(tmp_path / "model")
+    sampling = Ladida.load(tmp_path / "model")._preset.sampling()
+    assert (sampling.trust, sampling.temperature) == expected
+    assert ("fit in one span" in (tmp_path / "model/README.md").read_text()) == (given["span_tokens"] == 192)

@@ -1,10 +1,11 @@
 """The `default` preset: layouts, a diffusion planner over narrow sentence vectors, and the adapter writer."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ladida import labels
@@ -32,6 +33,8 @@ from ladida.writers.sampling import Sampling
 
 ENCODING_SHARE = 0.2  # of the budget, at most
 SPANS_AN_OPENING = 10
+CHARACTERS_A_TOKEN = 4
+ONE_SPAN = {"trust": 0.65, "temperature": 0.55}  # it reads all that it has written, so it needs the plan less
 
 
 class Default(Preset):
@@ -49,6 +52,18 @@ class Default(Preset):
         self.writer = Adapters(
             backbone, settings.latent_width, planned.SCALARS, settings.adapter_rank, backbone.newline
         )
+
+    @classmethod
+    def prepare(
+        cls, settings: Any, chosen: Collection[str], split: Split, run: Run, device: torch.device
+    ) -> tuple[Any, dict[str, Any]]:
+        usual = np.median([len(str(document)) for document in split.train[:MOST_LAYOUTS]]) / CHARACTERS_A_TOKEN
+        changes = {name: value for name, value in ONE_SPAN.items() if name not in chosen}
+        if usual > settings.span_tokens or not changes:
+            return settings, {}
+        listed = " and ".join(f"{name}={value}" for name, value in changes.items())
+        run.note(f"Most documents fit in one span, so the model writes with {listed}.")
+        return settings.updated(changes), {}
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         super().restore(tensors)
