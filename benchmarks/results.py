@@ -63,7 +63,7 @@ def seams(model: Ladida, documents: list[Document], plans: list[Plan]) -> str:
     """Of neighbouring sentences under one heading. Paragraph breaks are left out, since seams do not favour them."""
     preset, sums = model._preset, []
     for document, plan in zip(documents, plans, strict=True):
-        if len(plan.layout) == len(units := document.units):  # or it was read as other sentences than were planned
+        if len(plan.layout) == len(units := document.units):  # or a long unit is planned in pieces
             starts = {span.start for span in Script(preset.writer, preset.settings, plan, [[]] * len(units)).spans}
             vectors = unit_length(preset.space.encoder.embed([unit.content for unit in units]))
             sums.append(own := np.zeros((2, 2)))
@@ -88,6 +88,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--documents", type=int, default=200, help="of each system")
     parser.add_argument("--controls", type=int, default=40, help="documents in each; 0 to skip")
+    parser.add_argument("--seams", type=int, default=200, help="documents in which to measure them; 0 to skip")
     parser.add_argument("--flat", nargs="*", default=[], metavar="KEY=VALUE", help="flat's own sampling")
     parser.add_argument("--flat-documents", type=int, help="if fewer, since it is slow on long documents")
     parser.add_argument("--flat-tokens", type=int, help="stop a document of flat's that has not ended by then")
@@ -113,10 +114,11 @@ def main() -> None:
             sets[preset] = read(text).documents
         table, model = evaluate(sets, test, report=progress, **options), Ladida.load(given.work / "default")
         page.write(given.work / "report.html", table)
-        plans = [model.plan(seed=0, index=int(document.id.split("-")[1])) for document in sets["default"]]
-        print(markdown(table), "\n- In `default`'s text,", seams(model, sets["default"], plans))
-        real = test[: len(plans)]
-        print("- In people's, cut by the same rule,", seams(model, real, model._preset.encode(real)), flush=True)
+        print(markdown(table), flush=True)
+        if given.seams:  # written again, since saved text may be read as other sentences than were planned
+            plans, real = [model.plan(seed=0, index=at) for at in range(given.seams)], test[: given.seams]
+            print("- In `default`'s text,", seams(model, model.write(plans), plans))
+            print("- In people's, cut by the same rule,", seams(model, real, model._preset.encode(real)), flush=True)
         if given.controls:
             written = controls(model, halve(test)[0][: given.controls], report=progress)
             sets = dict(written.sets)
