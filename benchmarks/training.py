@@ -26,6 +26,7 @@ def losses(corpus: Path, minutes: float, documents: int) -> dict[str, object]:
     model, valid = Ladida.train(corpus / "train.jsonl", minutes), read(corpus / "valid.jsonl").documents[:documents]
     scores = planned.score(model._preset.scripts(valid), model._preset.settings.trust)
     return {
+        "encoded": model._training["sampled"],
         "steps": model._training["stages"]["writer"]["step"],
         "nats": [float(np.concatenate(units).sum()) for units in scores],
         "words": [len(str(document).split()) for document in valid],
@@ -45,7 +46,7 @@ def main() -> None:
         return
     from ladida.evaluation.scores import interval
 
-    print("| Code | Minutes | Writer steps | Nats a word |\n|---|---|---|---|")
+    print("| Code | Minutes | Documents encoded | Writer steps | Nats a word |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         archive = subprocess.check_output(["git", "archive", given.against, "src"], cwd=ROOT)
         subprocess.run(["tar", "x"], input=archive, cwd=scratch, check=True)
@@ -57,7 +58,8 @@ def main() -> None:
             found = json.loads(subprocess.check_output(command, env=os.environ | own))
             nats.append(np.array(found["nats"]))
             words = np.array(found["words"])
-            print(f"| {name} | {minutes:.1f} | {found['steps']} | {nats[-1].sum() / words.sum():.3f} |", flush=True)
+            work = f"{minutes:.1f} | {found['encoded']} | {found['steps']}"
+            print(f"| {name} | {work} | {nats[-1].sum() / words.sum():.3f} |", flush=True)
     draws = np.random.default_rng(0).integers(len(words), size=(2000, len(words)))
     low, high = interval((nats[1] - nats[0])[draws].sum(1) / words[draws].sum(1))
     print(f"\nThis code's loss less the earlier one's is {low:.3f} to {high:.3f}.")
