@@ -64,6 +64,28 @@ def backbone(folder, architecture):
     return str(folder)
 
 
+def wide_llama(folder, kept_heads=2, tied=True):
+    """The smallest that the compiled kernels take. A few of its channels are huge, as a real model's are."""
+    sizes = {"hidden_size": 128, "intermediate_size": 192, "num_hidden_layers": 2, "max_position_embeddings": 256}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": kept_heads, "head_dim": 64}
+    config = transformers.LlamaConfig(
+        vocab_size=512,
+        bos_token_id=0,
+        eos_token_id=0,
+        initializer_range=0.06,
+        tie_word_embeddings=tied,
+        **sizes,
+        **heads,
+    )
+    torch.manual_seed(0)
+    model = transformers.LlamaForCausalLM(config)
+    for layer in model.model.layers:
+        layer.post_attention_layernorm.weight.data.uniform_(0.5, 1.5)[[3, 77]] = 8
+    model.bfloat16().save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
+    return str(folder)
+
+
 def seq2seq(path, architecture, width=48, layers=1, heads=4, positions=128, spread=0.1):
     words, ids = tokenizer(), {"pad_token_id": 0, "eos_token_id": 0, "decoder_start_token_id": 0}
     if architecture == "t5":  # which has no line break, but spare tokens

@@ -222,6 +222,7 @@ def test_weights_stay_in_low_precision_and_give_nearly_the_same_gradients(path, 
     if path == "plain":
         monkeypatch.setattr(matrices, "packs", lambda: False)
     rough, at = lora(tmp_path, path if path in ("int8", "bfloat16") else "auto"), np.arange(60)
+    rough.prepare()
     parts = [module for module in rough.model.modules() if isinstance(module, matrices.Matrix)]
     assert {(part.weight.dtype, part.typical is not None) for part in parts} == {(torch.bfloat16, path == "int8")}
     assert {name[0] for name in rough.lora} == {"1"}  # the upper of two layers

@@ -42,6 +42,7 @@ class Decoder(ABC, Generic[R]):
     context: int  # the most tokens that a row's cache can hold
     token_bytes: int  # of each of them
     processors: Sequence[LogitsProcessor[R]] = ()
+    most_rows = MOST_ROWS
 
     @abstractmethod
     def prefix_length(self, row: R) -> int:
@@ -59,6 +60,10 @@ class Decoder(ABC, Generic[R]):
     def drop(self, at: int, last: int) -> None:
         """Forgets row `at`. The batch's `last` row takes its place."""
 
+    def admit(self, row: R, budget: int) -> bool:
+        """Adds a row to the end of a running batch, if it can do so within `budget` bytes. The next step reads it."""
+        return False
+
     def tokens(self, columns: Tensor) -> Tensor:
         """The token that each row's chosen column stands for."""
         return columns
@@ -70,16 +75,19 @@ def decode(decoder: Decoder[R], rows: Sequence[R], sampling: Sampling, memory_mb
     with needing_memory("Writing ran out of memory. Lower the setting memory_mb, or close other programs."):
         while waiting := [row for row in rows if row.expected]:
             for batch, capacity in _batches(decoder, waiting, memory_mb << 20):
-                _run(decoder, batch, capacity, sampling)
+                _run(decoder, batch, capacity, sampling, waiting, memory_mb << 20)
 
 
 def _batches(decoder: Decoder[R], rows: list[R], budget: int) -> Iterator[tuple[list[R], int]]:
-    """Rows of like length, with the capacity that they need. A batch of one row may exceed the budget."""
+    """Rows of like length, with the capacity that they need. They are taken from `rows`, the longest first.
+
+    A batch of one row may exceed the budget.
+    """
     rows.sort(key=lambda row: (row.expected, decoder.prefix_length(row)))
     while rows:
         batch: list[R] = []
         prefix, growth, capacity = 0, rows[-1].expected * 5 // 4 + 16, 0
-        while rows and len(batch) < MOST_ROWS:
+        while rows and len(batch) < decoder.most_rows:
             prefix = max(prefix, decoder.prefix_length(rows[-1]))
             needed = min(prefix + growth, decoder.context)
             if batch and (len(batch) + 1) * (needed * decoder.token_bytes + LOGIT_BYTES * decoder.vocabulary) > budget:
@@ -89,7 +97,7 @@ def _batches(decoder: Decoder[R], rows: list[R], budget: int) -> Iterator[tuple[
         yield batch, capacity
 
 
-def _run(decoder: Decoder[R], rows: list[R], capacity: int, sampling: Sampling) -> None:
+def _run(decoder: Decoder[R], rows: list[R], capacity: int, sampling: Sampling, waiting: list[R], budget: int) -> None:
     logits: Tensor | None = decoder.prefill(rows, capacity)
     while logits is not None:
         for process in decoder.processors:
@@ -102,6 +110,8 @@ def _run(decoder: Decoder[R], rows: list[R], capacity: int, sampling: Sampling) 
                 rows[at] = rows[-1]
                 rows.pop()
                 decoder.drop(at, len(rows))
+        while rows and waiting and len(rows) < decoder.most_rows and decoder.admit(waiting[-1], budget):
+            rows.append(waiting.pop())
         logits = decoder.step(rows) if rows else None
 
 

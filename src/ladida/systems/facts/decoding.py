@@ -1,6 +1,7 @@
 """Decoding rows of plain tokens with a causal model. A row that outgrows the context keeps its beginning."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -10,6 +11,10 @@ from ladida.engine import decoding
 from ladida.engine.lora import LoraModel
 from ladida.engine.sampling import Sampling
 
+if TYPE_CHECKING:
+    from ladida.engine.compiled.network import Text
+
+GUESSED, SHARED = 5, 32  # tokens that are read ahead; and that a prefix must have, to be worth copying
 GAPS = 64  # columns that no row needs, before they are dropped
 
 
@@ -23,23 +28,25 @@ class TokenRow(decoding.Row):
         del self.tokens[len(self.tokens) - count :]
         self.withdrawn = count + 1
 
+    def slide(self, context: int) -> None:
+        if len(self.tokens) >= context:
+            del self.tokens[min(self.head, context // 4) : -(context // 2)]
+
+    def hurry(self) -> None:
+        """Takes at once any tokens that it must have next, for a decoder that can read several in one step."""
+
     def adjust(self, logits: Tensor) -> None:
         """Changes the logits [V] of its next token in place."""
 
 
 @torch.inference_mode()
 def decode(model: LoraModel, rows: Sequence[TokenRow], sampling: Sampling, memory_mb: int) -> None:
-    decoding.decode(CausalDecoder(model), rows, sampling, memory_mb)
+    decoding.decode((CompiledDecoder if model.compiles else CausalDecoder)(model), rows, sampling, memory_mb)
 
 
-class CausalDecoder(decoding.Decoder[TokenRow]):
-    """Rows are padded at the left, so that all write to the same column of the cache.
-
-    What a row withdraws is masked as padding is, so going back costs nothing.
-    """
-
-    def __init__(self, model: LoraModel) -> None:
-        self.model, self.context, self.token_bytes = model, model.context, model.cache_bytes
+class TokenDecoder(decoding.Decoder[TokenRow]):
+    def __init__(self, model: LoraModel, token_bytes: int) -> None:
+        self.model, self.context, self.token_bytes = model, model.context, token_bytes
         self.vocabulary, self.processors = len(model.embedding.weight), (self._ban,)
         self.unwritten = sorted(
             {*model.tokenizer.all_special_ids, *range(len(model.tokenizer), self.vocabulary)} - {model.end}
@@ -48,11 +55,96 @@ class CausalDecoder(decoding.Decoder[TokenRow]):
     def prefix_length(self, row: TokenRow) -> int:
         return len(row.tokens)
 
+    def _ban(self, rows: Sequence[TokenRow], logits: Tensor) -> None:
+        logits[:, self.unwritten] = -torch.inf
+        for row, line in zip(rows, logits, strict=True):
+            row.adjust(line)
+
+
+class CompiledDecoder(TokenDecoder):
+    """Each row has a cache of its own, so it can join a running batch, go back, or read many tokens in a step.
+
+    Memory is the limit on a lone row's step, so a few more tokens cost nothing. It reads a guess at what comes next,
+    and keeps those logits for as long as the row's own sampling bears the guess out. The text is the same without.
+    """
+
+    most_rows = 48  # beyond which a product gains no more
+
+    def __init__(self, model: LoraModel) -> None:
+        self.network = model.compiled()
+        super().__init__(model, self.network.token_bytes)
+
+    def prefill(self, rows: Sequence[TokenRow], capacity: int) -> Tensor:
+        """Rows that begin alike are read once."""
+        self.texts, self.guessed = [self.network.text(self._capacity(row)) for row in rows], list[Tensor]()
+        firsts: dict[tuple[int, ...], Text] = {}
+        for row, text in zip(rows, self.texts, strict=True):
+            row.slide(self.context)
+            if (first := firsts.setdefault(tuple(row.tokens), text)) is not text and len(row.tokens) > SHARED:
+                if not first.tokens:
+                    self.network.read([(first, row.tokens[:-1], 0)])
+                text.copy_from(first)
+        return self.step(rows)
+
+    def _capacity(self, row: TokenRow) -> int:
+        return min(len(row.tokens) + row.expected * 5 // 4 + 16, self.context)
+
+    def admit(self, row: TokenRow, budget: int) -> bool:
+        held = sum(text.cache.nbytes for text in self.texts)
+        if fits := held + self._capacity(row) * self.token_bytes <= budget:
+            self.texts.append(self.network.text(self._capacity(row)))
+        return fits
+
+    def step(self, rows: Sequence[TokenRow]) -> Tensor:
+        for row in rows:
+            row.hurry()
+            row.slide(self.context)
+        if len(rows) == 1:
+            return self._step_alone(rows[0].tokens, self.texts[0])
+        self.guessed = []
+        return self.network.read([(t, t.rewind(row.tokens), 1) for row, t in zip(rows, self.texts, strict=True)])
+
+    def _step_alone(self, tokens: list[int], text: "Text") -> Tensor:
+        """`guessed` has the logits that follow the last few of the text's tokens."""
+        ahead = len(text.tokens) - len(tokens)
+        if 0 <= ahead < len(self.guessed) and text.tokens[: len(tokens)] == tokens:
+            self.guessed = self.guessed[-1 - ahead :]
+        else:
+            guess = likely_next(tokens, min(GUESSED, self.context - len(tokens)))
+            self.guessed = list(self.network.read([(text, text.rewind(tokens) + guess, 1 + len(guess))]))
+        return self.guessed.pop(0)[None]
+
+    def drop(self, at: int, last: int) -> None:
+        self.texts[at] = self.texts[last]
+        self.texts.pop()
+
+
+def likely_next(tokens: list[int], most: int) -> list[int]:
+    """What followed when the longest possible ending of the text, of up to four tokens, last came before."""
+    known = np.array(tokens)
+    ends = np.flatnonzero(known[:-1] == known[-1])
+    for back in range(1, min(4, len(known))):
+        longer = ends[(ends >= back) & (known[ends - back] == known[-1 - back])]
+        if not len(longer):
+            break
+        ends = longer
+    return tokens[ends[-1] + 1 :][:most] if len(ends) else []
+
+
+class CausalDecoder(TokenDecoder):
+    """Through transformers. Rows are padded at the left, so that all write to the same column of the cache.
+
+    What a row withdraws is masked as padding is, so going back costs nothing.
+    """
+
+    def __init__(self, model: LoraModel) -> None:
+        model.prepare()
+        super().__init__(model, model.cache_bytes)
+
     def prefill(self, rows: Sequence[TokenRow], capacity: int) -> Tensor:
         for row in rows:
             row.withdrawn = 0
-            if len(row.tokens) >= self.context:
-                del row.tokens[min(row.head, self.context // 4) : -(self.context // 2)]
+            row.slide(self.context)
         width, device = max(len(row.tokens) for row in rows), self.model.device
         padding = torch.tensor([width - len(row.tokens) for row in rows], device=device)
         self.cache, self.column = self.model.cache(capacity), 0
@@ -89,8 +181,3 @@ class CausalDecoder(decoding.Decoder[TokenRow]):
         self.column += tokens.shape[1]
         mask = self.mask[: len(tokens), : self.column]
         return self.model.outputs(self.model.embed(tokens), mask, self.cache, logits_to_keep=1)[:, -1]
-
-    def _ban(self, rows: Sequence[TokenRow], logits: Tensor) -> None:
-        logits[:, self.unwritten] = -torch.inf
-        for row, line in zip(rows, logits, strict=True):
-            row.adjust(line)

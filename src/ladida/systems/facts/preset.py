@@ -32,7 +32,7 @@ from ladida.training.run import Run
 from ladida.training.split import Split
 
 WITHOUT_FACTS = 0.1  # of the training documents, so that a plan's facts can be deleted
-WITH_NOTES = 0.4
+WITH_NOTES, WITH_NAMES = 0.25, 0.5
 UNIQUE = 0.75  # of the subjects must differ, or they are common names, which need no inventing
 FIGURE_UNITS = 16
 MOST_DOCUMENTS = 5000  # that a CPU prepares for the writer, which takes hours to read so many
@@ -74,14 +74,13 @@ class Facts(Preset):
         run.note(f"The facts that these documents repeat: {', '.join(self._keys) or 'none'}.")
 
         ranks = {word: at for at, word in enumerate(notes.vocabulary(some))}
-        luck = iter(generator(run.seed, "what is shown").random((len(split.train), 2)))
+        luck = iter(generator(run.seed, "what is shown").random((len(split.train), 3)))
 
         def example(document: Document) -> script.Example:
-            layout, (for_facts, for_notes) = self._layout(document), next(luck)
+            layout, (for_facts, for_notes, for_names) = self._layout(document), next(luck)
             layout = notes.noted(layout, notes.of(document, ranks)) if for_notes < WITH_NOTES else layout
-            return script.example(
-                self.model, document, layout, None if for_facts < WITHOUT_FACTS else self._facts(document)
-            )
+            shown = {k: v for k, v in self._facts(document).items() if k != facts.NAMES or for_names < WITH_NAMES}
+            return script.example(self.model, document, layout, None if for_facts < WITHOUT_FACTS else shown)
 
         embedded = run.sample("encoding", split.train, self.reading_share, self.topics.embed)
         planning = self.topics.stage(list(zip(split.train, embedded, strict=False)), split.valid, ranks, run.seed)

@@ -15,7 +15,7 @@ from ladida.training.batching import batches, in_epochs, to_check
 from ladida.training.loop import Stage
 
 CHECKED_TOKENS, CHECKED_WINDOW = 512, 256  # in a validation on a CPU, where the large size reads 70 tokens a second
-OPENING_TOKENS, OPENINGS = 96, 4
+OPENING_TOKENS, OPENINGS = 96, 2
 SHORTEST_WINDOW = 256  # tokens, however small a batch is
 SCORED_TOKENS = 1024  # at once
 

@@ -53,6 +53,11 @@ class DocumentRow(TokenRow):
         self.head = len(self.tokens)
         self.forced.clear()
 
+    def hurry(self) -> None:
+        if self.parts:
+            self.tokens += self.forced
+            self.forced.clear()
+
     def document(self) -> Document:
         return document_of(self.plan, self.finished, self.review, self.doubts)
 

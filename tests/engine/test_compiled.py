@@ -1,0 +1,160 @@
+import os
+import platform
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tiny
+import torch
+
+from ladida import Ladida
+from ladida.engine.compiled import network, products
+from ladida.engine.lora import LoraModel
+from ladida.engine.pretrained import fetch
+from ladida.engine.sampling import Sampling
+from ladida.systems.facts import decoding
+
+pytestmark = pytest.mark.skipif(products.NAME is None, reason="the kernels do not know this processor")
+
+
+def opened(path, precision="auto"):
+    model = LoraModel(fetch(path), torch.device("cpu"), precision, 256, 4, 0.5)
+    for name, weight in model.lora.named_parameters():
+        weight.data.normal_(0, 0.05, generator=torch.Generator().manual_seed(len(name)))
+    return model
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tiny.wide_llama(tmp_path_factory.mktemp("wide"))
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    return opened(folder)
+
+
+def tokens(count, seed=0):
+    return np.random.default_rng(seed).integers(1, 400, count).tolist()
+
+
+def whole(model, known):
+    return model.compiled().read([(model.compiled().text(1), known, len(known))])
+
+
+def error(found, exact):
+    return float(((found - exact).norm(dim=1) / exact.norm(dim=1)).max())
+
+
+@pytest.mark.parametrize(("kept_heads", "tied"), [(4, True), (2, False), (1, True)])
+def test_it_equals_float32_within_rounding(tmp_path, kept_heads, tied):
+    path, known = tiny.wide_llama(tmp_path, kept_heads, tied), tokens(200)
+    fast, plain = opened(path), opened(path, "float32")
+    assert (fast.compiles, plain.compiles) == (True, False)
+    with torch.no_grad():
+        exact = plain.outputs(plain.embed(torch.tensor([known])))[0]
+        assert error(whole(fast, known), exact) < 0.12
+        for weight in fast.lora.parameters():
+            weight.zero_()
+    assert error(whole(fast, known), exact) > 0.3  # so LoRA was in it, and has been taken out
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_logits_are_exactly_the_same_in_any_batch_order_and_threads(model, seed, monkeypatch):
+    rng, compiled = np.random.default_rng(seed), model.compiled()
+    knowns = [tokens(int(rng.integers(1, 150)), seed + at) for at in range(int(rng.integers(1, 16)))]
+    exact, texts = [whole(model, known) for known in knowns], [compiled.text(1) for _ in knowns]
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1 + seed % 3)
+    for _ in range(8):
+        stops = [int(rng.integers(len(known))) + 1 for known in knowns]
+        for text in texts:
+            compiled.read([(text, tokens(3), 0)])
+        found = compiled.read([(t, t.rewind(k[:stop]), 1) for t, k, stop in zip(texts, knowns, stops, strict=True)])
+        assert torch.equal(found, torch.stack([own[stop - 1] for own, stop in zip(exact, stops, strict=True)]))
+
+
+def test_it_reads_nothing_that_it_has_not_written(model, monkeypatch):
+    exact, aligned = whole(model, tokens(70)), network._aligned
+
+    def soiled(size):
+        room = aligned(size)
+        room[:] = 255  # as floats, not a number
+        return room
+
+    monkeypatch.setattr(network, "_aligned", soiled)
+    assert torch.equal(whole(model, tokens(70)), exact)
+
+
+def test_it_refuses_to_read_past_its_context(model):
+    with pytest.raises(ValueError, match="257 tokens do not fit"):
+        whole(model, tokens(257))
+
+
+def test_other_shapes_of_model_go_through_transformers(tmp_path):
+    assert not opened(tiny.backbone(tmp_path, "llama")).compiles
+
+
+class Free(decoding.TokenRow):
+    """It takes back two tokens now and then."""
+
+    def __init__(self, prefix, length, seed):
+        super().__init__(list(prefix), np.random.default_rng(seed))
+        self.expected_more, self.written = length, []
+
+    expected = property(lambda self: self.expected_more)
+
+    def adjust(self, logits):
+        logits[4:] -= 8  # with few likely tokens, guesses often hold
+
+    def push(self, token):
+        self.expected_more -= 1
+        self.written.append(token)
+        self.withdraw(2) if self.expected_more % 11 == 5 and len(self.written) > 3 else self.tokens.append(token)
+
+
+def written(model, lengths, memory_mb=64):
+    rows = [Free(tokens(40, at // 3), length, at) for at, length in enumerate(lengths)]
+    decoding.decode(model, rows, Sampling(1, 0.95), memory_mb)
+    return [row.written for row in rows]
+
+
+def counting_passes(monkeypatch):
+    sizes, read = [], network.Network.read
+    monkeypatch.setattr(network.Network, "read", lambda self, some: sizes.append(len(some)) or read(self, some))
+    return sizes
+
+
+def test_guessing_ahead_saves_passes_and_changes_no_token(model, monkeypatch):
+    passes = counting_passes(monkeypatch)
+    guessed, fewer = written(model, [400]), len(passes)
+    monkeypatch.setattr(decoding, "GUESSED", 0)
+    assert written(model, [400]) == guessed
+    assert fewer < 0.9 * (len(passes) - fewer)
+
+
+def test_a_row_that_ends_is_replaced_at_once_and_no_text_changes(model, monkeypatch):
+    lengths, passes = [120, *[20] * 12], counting_passes(monkeypatch)
+    together = written(model, lengths)
+    monkeypatch.setattr(decoding.CompiledDecoder, "most_rows", 3)
+    passes.clear()
+    assert written(model, lengths) == together
+    assert passes.count(3) == 120
+
+
+def test_a_trained_model_writes_its_corpus_shape_through_the_kernels(folder, facts_settings, monkeypatch):
+    settings = facts_settings | {"backbone": folder, "precision": "auto"}
+    trained = Ladida.train(tiny.named_reports(60), steps=40, size="small", settings=settings)
+    passes = counting_passes(monkeypatch)
+    documents = trained.generate(3, seed=1)
+    assert passes
+    assert {document.headings for document in documents} == {("Cause", "Fix")}
+    assert trained.write(trained.plan(seed=1, index=2)) == documents[2]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64" or products.NAME == "avx2", reason="there is no lesser processor")
+def test_the_kernels_of_a_processor_without_vnni(tmp_path):
+    lesser = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "pytest", "-n0", "-q", __file__, "-k", "within_rounding or any_batch"]
+    done = subprocess.run(command, env=os.environ | lesser, capture_output=True, text=True, check=False)
+    assert "9 passed" in done.stdout, done.stdout
