@@ -9,7 +9,7 @@ import tiny
 import torch
 
 from ladida import Ladida
-from ladida.engine.compiled import network, products
+from ladida.engine.compiled import linear, network, products
 from ladida.engine.lora import LoraModel
 from ladida.engine.pretrained import fetch
 from ladida.engine.sampling import Sampling
@@ -44,7 +44,7 @@ def whole(model, known):
 
 
 def error(found, exact):
-    return float(((found - exact).norm(dim=1) / exact.norm(dim=1)).max())
+    return ((found - exact).norm(dim=1) / exact.norm(dim=1)).max().item()
 
 
 @pytest.mark.parametrize(("kept_heads", "tied"), [(4, True), (2, False), (1, True)])
@@ -75,14 +75,14 @@ def test_logits_are_exactly_the_same_in_any_batch_order_and_threads(model, seed,
 
 
 def test_it_reads_nothing_that_it_has_not_written(model, monkeypatch):
-    exact, aligned = whole(model, tokens(70)), network._aligned
+    exact, aligned = whole(model, tokens(70)), network.aligned
 
     def soiled(size):
         room = aligned(size)
         room[:] = 255  # as floats, not a number
         return room
 
-    monkeypatch.setattr(network, "_aligned", soiled)
+    monkeypatch.setattr(network, "aligned", soiled)
     assert torch.equal(whole(model, tokens(70)), exact)
 
 
@@ -157,4 +157,20 @@ def test_the_kernels_of_a_processor_without_vnni(tmp_path):
     lesser = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "pytest", "-n0", "-q", __file__, "-k", "within_rounding or any_batch"]
     done = subprocess.run(command, env=os.environ | lesser, capture_output=True, text=True, check=False)
-    assert "9 passed" in done.stdout, done.stdout
+    assert "17 passed" in done.stdout, done.stdout
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_linear_layer_and_its_gradients_equal_float32_within_rounding(seed, monkeypatch):
+    torch.manual_seed(seed)
+    rows, inputs, outputs = [1, 7, 97, 300][seed % 4], *(64 * int(size) for size in torch.randint(1, 6, (2,)))
+    weight, bias, gradient = torch.randn(outputs, inputs), torch.randn(outputs), torch.randn(1, rows, outputs)
+    x, up, down = (torch.randn(shape, requires_grad=True) for shape in [(1, rows, inputs), (outputs, 2), (2, inputs)])
+    x.data[..., 5] *= 300
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1 + seed % 3)
+    monkeypatch.setattr(linear, "SHARED_WORK", 0)
+    found = linear.Linear(weight, bias, lambda: weight)(x, up / 9, down)
+    exact = x @ (weight + up / 9 @ down).T + bias
+    assert error(found[0], exact[0]) < 0.06
+    for ours, theirs in zip(*(torch.autograd.grad(y, (x, up, down), gradient) for y in (found, exact)), strict=True):
+        assert (ours - theirs).norm() < 0.02 * theirs.norm()

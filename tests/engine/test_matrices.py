@@ -6,7 +6,6 @@ import torch.nn.functional as F
 from ladida import Ladida
 from ladida.documents.markdown import parse
 from ladida.engine import int8, matrices
-from ladida.engine.lora import _Thin
 from ladida.engine.matrices import Matrix, packs
 from ladida.systems.preset import perplexity
 
@@ -115,30 +114,16 @@ def test_a_fast_path_that_torch_has_dropped_is_only_slower(model, model_folder, 
 
 
 @needs_x86
-@pytest.mark.parametrize("kind", [int8.Product, int8.VnniProduct])
 @pytest.mark.parametrize("rows", [1, 7, 150])
-def test_an_int8_product_and_its_gradient_are_near_the_exact_ones_despite_huge_channels(kind, rows):
-    if kind is int8.VnniProduct and not int8.vnni_is_fast():
-        pytest.skip("this processor has no VNNI")
+def test_an_int8_product_and_its_gradient_are_near_the_exact_ones_despite_huge_channels(rows):
     torch.manual_seed(rows)
     weight, bias = torch.randn(900, 192) * torch.rand(900, 1), torch.randn(900)
     x, typical = (torch.randn(1, count, 192) + 3 for count in (rows, 40))
     x[..., 5], typical[..., 5] = x[..., 5] * 20, typical[..., 5] * 20
-    product, gradient = kind(weight.bfloat16(), bias, typical[0], outliers=4), torch.randn(1, rows, 900)
+    product, gradient = int8.Product(weight.bfloat16(), bias, typical[0], outliers=4), torch.randn(1, rows, 900)
     first = product.forward(x)
     with torch.inference_mode():
         torch.testing.assert_close(product.forward(x.transpose(0, 1)), first.transpose(0, 1), atol=1e-3, rtol=1e-4)
     for found, exact in ((first, x @ weight.T + bias), (product.backward(gradient), gradient @ weight)):
         assert found.shape == exact.shape
         assert 0 < (found - exact).norm() / exact.norm() < 0.04
-
-
-@needs_x86
-@pytest.mark.parametrize(("inputs", "outputs"), [(4, 96), (96, 4)])
-def test_a_thin_product_has_a_linear_layers_gradients(inputs, outputs):
-    torch.manual_seed(0)
-    given = torch.randn(2, 9, inputs, requires_grad=True), torch.randn(outputs, inputs, requires_grad=True)
-    found, exact = (
-        torch.autograd.grad(f(*given).square().sum(), given) for f in (_Thin.apply, torch.nn.functional.linear)
-    )
-    torch.testing.assert_close(found, exact, rtol=1e-4, atol=1e-3)

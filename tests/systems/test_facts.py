@@ -15,6 +15,8 @@ from ladida.cli import run
 from ladida.documents.markdown import parse
 from ladida.engine import decoding, matrices
 from ladida.engine.cache import KeyValues
+from ladida.engine.compiled import products
+from ladida.engine.compiled.linear import Linear
 from ladida.engine.lora import LoraModel
 from ladida.engine.pretrained import fetch
 from ladida.engine.sampling import Sampling
@@ -159,7 +161,7 @@ def test_a_long_document_gives_more_practice_at_its_opening():
         return [len(lesson.tokens) for lesson in training.lessons(script.Example(at, at > 0, at - 9), 400)]
 
     assert sizes(380) == [380]
-    assert sizes(410) == [400, 96, 96, 96, 96]
+    assert sizes(410) == [400, 96, 96]
     assert sizes(600) == [400, 259, 96, 96, 96, 96]
 
 
@@ -212,19 +214,20 @@ def test_cached_batched_decoding_equals_a_full_pass(architecture, tmp_path, monk
 
 @pytest.mark.parametrize("path", ["int8", "widened", "plain", "bfloat16"])
 def test_weights_stay_in_low_precision_and_give_nearly_the_same_gradients(path, tmp_path, monkeypatch):
-    if path == "int8" and not matrices.packs():
-        pytest.skip("int8 needs an x86 processor")
+    if path == "int8" and products.NAME is None:
+        pytest.skip("the kernels do not know this processor")
     stored = transformers.AutoModelForCausalLM.from_pretrained(tiny.backbone(tmp_path / "wide", "llama"))
     stored.bfloat16().save_pretrained(tmp_path), tiny.tokenizer().save_pretrained(tmp_path)
     exact = lora(tmp_path)
     monkeypatch.setattr("ladida.core.hardware._processor_gains", lambda: False)
-    monkeypatch.setattr("ladida.engine.lora.MOST_INT8_KL", -1.0)
+    if path != "int8":
+        monkeypatch.setattr(products, "NAME", None)
     if path == "plain":
         monkeypatch.setattr(matrices, "packs", lambda: False)
     rough, at = lora(tmp_path, path if path in ("int8", "bfloat16") else "auto"), np.arange(60)
-    rough.prepare()
-    parts = [module for module in rough.model.modules() if isinstance(module, matrices.Matrix)]
-    assert {(part.weight.dtype, part.typical is not None) for part in parts} == {(torch.bfloat16, path == "int8")}
+    parts = [module for module in rough.model.modules() if isinstance(module, matrices.Matrix | Linear)]
+    assert {part.weight.dtype for part in parts} == {torch.bfloat16}
+    assert any(isinstance(part, Linear) for part in parts) == (path == "int8")
     assert {name[0] for name in rough.lora} == {"1"}  # the upper of two layers
     gradients = []
     for model in (exact, rough):
@@ -476,3 +479,13 @@ def test_a_lone_drawn_figure_is_dropped():
     named, both = {"subject": "Cyton 4"}, {"pumps": "1,200", "valves": "7"}
     assert planner._without_lone_figure(named | {"pumps": "1,200"}) == named
     assert planner._without_lone_figure(named | both) == named | both
+
+
+def test_the_loss_and_its_gradient_are_torchs_own():
+    torch.manual_seed(0)
+    logits, targets, weights = (9 * torch.randn(40, 30)).requires_grad_(), torch.randint(-1, 30, (40,)), torch.rand(40)
+    targets[3] = -1
+    exact = torch.nn.functional.cross_entropy(logits, targets, ignore_index=-1, reduction="none")
+    found = training._CrossEntropy.apply(logits * 1, targets)
+    torch.testing.assert_close(found, exact)
+    torch.testing.assert_close(*(torch.autograd.grad(each, logits, weights) for each in (found, exact)))

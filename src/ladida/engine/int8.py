@@ -59,14 +59,9 @@ class Product:
         centre, spread = typical.mean(0).index_fill(0, self.outliers, 0), typical.std(0)
         shrink = spread.clamp(min=float(spread.median()) + TINY).rsqrt()
         self.shrink, self.shift = shrink.index_fill(0, self.outliers, 0), -centre * shrink
-        offset = self._round(centre, shrink)
-        self.bias = offset if bias is None else offset + bias
-
-    def _round(self, centre: Tensor, shrink: Tensor) -> Tensor:
-        """Rounds the weights, and returns their product with `centre`."""
-        weight = self.weight.float()
+        weight = weight.float()
         self.rounded = Rounded((weight / shrink).index_fill_(1, self.outliers, 0))
-        return weight @ centre
+        self.bias = weight @ centre if bias is None else weight @ centre + bias
 
     @cached_property
     def transposed(self) -> Rounded:
@@ -89,73 +84,3 @@ class Product:
 def onednn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """In float32 torch would call MKL, which is half as fast as oneDNN on AMD's processors."""
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-
-
-@cache
-def vnni_is_fast() -> bool:
-    """Without AVX-512's VNNI, `torch._int_mm` is a plain loop, and oneDNN's sums can overflow."""
-
-    def both() -> bool:
-        product = VnniProduct(torch.ones(8, 8), None, torch.eye(8), outliers=1)
-        learning = product.forward(torch.ones(1, 8)).any()
-        with torch.inference_mode():
-            return bool(learning and product.forward(torch.ones(2, 8)).any())
-
-    return processor_has("vnni") and works(both)
-
-
-class VnniProduct(Product):
-    """For a large model, with some `outliers`. It holds one int8 copy of the weights at a time.
-
-    A plain copy serves both passes of training. Decoding several rows takes a packed one, which is twice as fast there.
-    """
-
-    def _round(self, centre: Tensor, shrink: Tensor) -> Tensor:
-        self.stretch, self.centre = shrink.reciprocal().index_fill(0, self.outliers, 0), centre
-        self.scales, self.offset = torch.empty(len(self.weight)), torch.empty(len(self.weight))
-        self.zeros = torch.zeros(len(self.weight), dtype=torch.int64)
-        self.whole, self.packed = self._plain(), False
-        return self.offset
-
-    @torch.inference_mode(False)
-    @torch.no_grad()
-    def _plain(self) -> Tensor:
-        whole, rows = torch.empty(self.weight.shape, dtype=torch.int8), max(1, BLOCK // len(self.stretch))
-        for at in (slice(start, start + rows) for start in range(0, len(whole), rows)):
-            block = self.weight[at].to(torch.float32, copy=True)
-            self.offset[at] = block @ self.centre
-            scales = _largest(block.mul_(self.stretch)) * STEP
-            whole[at], self.scales[at] = block.div_(scales).round_(), scales[:, 0]
-        return whole
-
-    def forward(self, x: Tensor) -> Tensor:
-        rows = x.flatten(0, -2)
-        small = torch.addcmul(self.shift, rows, self.shrink)
-        small.div_(unit := _largest(small) * STEP).round_()
-        if not self.packed and torch.is_inference_mode_enabled() and len(x) > 1:
-            self.whole, self.packed = torch.ops.onednn.qlinear_prepack(self.whole, [16, x.shape[-1]]), True
-        if self.packed:  # signed inputs would take a kernel that is a thousand times slower
-            inputs = small.add_(128).to(torch.uint8), 1.0, 128
-            product = torch.ops.onednn.qlinear_pointwise.default(
-                *inputs, self.whole, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
-            )
-        else:
-            product = _widened(torch._int_mm(small.to(torch.int8), self.whole.T)).mul_(self.scales)
-        exact = onednn(x[..., self.outliers], self.exact, self.bias)
-        exact.view(len(rows), -1).addcmul_(product, unit)
-        return exact
-
-    def backward(self, gradient: Tensor) -> Tensor:
-        if self.packed:
-            self.whole, self.packed = self._plain(), False
-        rows = gradient.flatten(0, -2)
-        unit = _largest(scaled := rows * self.scales) * STEP
-        whole = torch.addcdiv(torch.rand(len(self.scales)) - 0.5, scaled, unit, out=scaled).round_().clamp_(-127, 127)
-        product = _widened(torch._int_mm(whole.to(torch.int8), self.whole)).mul_(unit).mul_(self.shrink)
-        product[:, self.outliers] = onednn(rows, self.exact.T)
-        return product.view(*gradient.shape[:-1], -1)
-
-
-def _widened(product: Tensor) -> Tensor:
-    """From int32 to float32 in place. Fresh memory costs more than the conversion."""
-    return product.view(torch.float32).copy_(product)

@@ -143,9 +143,7 @@ def int8_tolerance(precision: str, device: torch.device, dtype: torch.dtype, mos
 
 
 @torch.no_grad()
-def round_to_int8(
-    network: nn.Module, predict: Callable[[str], Tensor], most_kl: float, rounding: Rounding = int8.Product
-) -> bool:
+def round_to_int8(network: nn.Module, predict: Callable[[str], Tensor], most_kl: float) -> bool:
     """Has each `Matrix` multiply in int8, unless that moves the log-probabilities [T, V] of `predict` too far."""
     parts = [module for module in network.modules() if isinstance(module, Matrix)]
     inputs: dict[nn.Module, Tensor] = {}
@@ -156,7 +154,6 @@ def round_to_int8(
     exact = predict(TRIAL)
     for part in parts:  # the first position is always an outlier
         part.typical = inputs[part].flatten(0, -2)[1:] if part in inputs else None
-        part.rounding = rounding
     if F.kl_div(predict(TRIAL), exact, reduction="batchmean", log_target=True) <= most_kl:
         return True
     for part in parts:

@@ -34,7 +34,7 @@ class Weights(NamedTuple):
 class Work(NamedTuple):
     """The addresses are of arrays with a row for each token."""
 
-    count: int
+    tokens: int
     wanted: int  # the first tokens, whose logits are computed
     threads: int
     counters: int
@@ -100,7 +100,7 @@ def _head(w: Any, work: Any, token: int, head: int) -> int:
 @simd.kernel
 def _remember(phase: int, w: Any, work: Any, layer: int) -> None:
     for head in _tasks(phase, w.kept_heads):
-        for token in range(work.count):
+        for token in range(work.tokens):
             position, key = int64s(work.positions)[token], _head(w, work, token, w.heads + head)
             attention.turn(key, w.angles + 8 * BLOCK * position)
             attention.remember(key, key + 4 * BLOCK * w.kept_heads, _pages(w, work, token, layer, head), position)
@@ -129,7 +129,7 @@ def _gate(phase: int, w: Any, work: Any, count: int) -> None:
 
 @njit(nogil=True, cache=True, error_model="numpy")
 def forward(w: Any, work: Any) -> None:
-    matrices, count, attended = int64s(w.matrices), work.count, BLOCK * w.heads
+    matrices, count, attended = int64s(w.matrices), work.tokens, BLOCK * w.heads
     for layer in range(w.layers):
         phase, at = work.counters + COUNTERS * PHASES * layer, MATRICES * layer
         _normalise(phase, w, work, count, 2 * layer)

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -12,33 +11,25 @@ from torch import Tensor
 from ladida.engine.compiled import products
 from ladida.engine.compiled.attention import PAGE
 from ladida.engine.compiled.forward import COUNTERS, PHASES, Weights, Work, forward
+from ladida.engine.compiled.linear import Factors, aligned, pack, packed_bytes, together
 from ladida.engine.compiled.simd import BLOCK
 
-PASS_TOKENS = 96  # at once, so that a product's inputs stay in the processor's cache
 PRODUCTS = (
     ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
     ("self_attn.o_proj",),
     ("mlp.gate_proj", "mlp.up_proj"),
     ("mlp.down_proj",),
 )
-Factors = tuple[Tensor, Tensor]  # whose product is added to a matrix
 
 
 def supports(config: Any) -> bool:
     """Llama's own architecture with heads of 64 channels, which SmolLM2, TinyLlama and Llama 3.2 1B have."""
     return (
-        products.NAME is not None
-        and (config.model_type, getattr(config, "hidden_act", None)) == ("llama", "silu")
+        (config.model_type, getattr(config, "hidden_act", None)) == ("llama", "silu")
         and config.head_dim == BLOCK
         and not (config.attention_bias or config.mlp_bias or getattr(config, "quantization_config", None))
         and not any(size % BLOCK for size in (config.hidden_size, config.intermediate_size, config.vocab_size))
     )
-
-
-def _aligned(size: int) -> np.ndarray:
-    """Bytes that begin at a line of the processor's cache."""
-    room = np.empty(size + products.LINE, np.uint8)
-    return room[-room.ctypes.data % products.LINE :][:size]
 
 
 class Text:
@@ -50,7 +41,7 @@ class Text:
 
     @staticmethod
     def _allocate(heads: int, capacity: int) -> np.ndarray:
-        return _aligned(heads * -(-capacity // BLOCK) * PAGE).reshape(heads, -1, PAGE)
+        return aligned(heads * -(-capacity // BLOCK) * PAGE).reshape(heads, -1, PAGE)
 
     def reserve(self, length: int) -> None:
         heads, pages, _ = (old := self.cache).shape
@@ -78,18 +69,17 @@ class Network:
     def __init__(self, model: Any, context: int, matrix: Callable[[str], tuple[Tensor, Factors | None]]) -> None:
         config, body = model.config, model.model
         self.embedding, self.context, self.lock = model.get_input_embeddings().weight, context, threading.Lock()
-        self.pool, self.cached_heads = ThreadPoolExecutor(), config.num_hidden_layers * config.num_key_value_heads
+        self.cached_heads = config.num_hidden_layers * config.num_key_value_heads
         self.token_bytes = self.cached_heads * PAGE // BLOCK
 
         groups = [[f"model.layers.{at}.{n}" for n in names] for at in range(len(body.layers)) for names in PRODUCTS]
         names = [name for group in (*groups, ["lm_head"]) for name in group]
-        shapes = [matrix(name)[0].shape for name in names]
-        sizes = [outputs // BLOCK * (products.SCALES + BLOCK * inputs) for outputs, inputs in shapes]
-        self.panels = _aligned(sum(sizes))
-        places = dict(zip(names, (self.panels.ctypes.data + np.cumsum([0, *sizes])).tolist(), strict=False))
-        for name in names:
-            _pack(*matrix(name), places[name])
-        self.matrices = np.array([places[group[0]] for group in (*groups, ["lm_head"])], np.int64)
+        ends = np.cumsum([packed_bytes(model.get_submodule(name).weight) for name in names])
+        places = dict(zip(names, np.split(aligned(ends[-1]), ends[:-1]), strict=True))
+        for name, panels in places.items():
+            pack(*matrix(name), panels)
+        self.panels = [places[group[0]] for group in (*groups, ["lm_head"])]  # the rest of a group follows its first
+        self.matrices = np.array([panels.ctypes.data for panels in self.panels], np.int64)
 
         norms = [norm for layer in body.layers for norm in (layer.input_layernorm, layer.post_attention_layernorm)]
         self.norms = torch.stack([norm.weight.float() for norm in (*norms, body.norm)])
@@ -100,7 +90,7 @@ class Network:
             *(self.matrices.ctypes.data, self.norms.data_ptr(), self.angles.data_ptr()),
         )
         widest = max(2 * w.inner, BLOCK * (w.heads + 2 * w.kept_heads), w.width)
-        self.wide, self.rounded = _aligned(4 * PASS_TOKENS * widest), _aligned(2 * PASS_TOKENS * widest)
+        self.scratch = aligned(4 * products.MOST_ROWS * widest), aligned(2 * products.MOST_ROWS * widest)
 
     def text(self, capacity: int) -> Text:
         return Text(self.cached_heads, capacity)
@@ -119,7 +109,7 @@ class Network:
         table, done = np.array(queue, np.int64), 0
         logits = torch.empty(int((table[:, 0] == 0).sum()), self.weights.vocabulary)
         with self.lock:
-            for part in np.array_split(table, -(-len(table) // PASS_TOKENS)):
+            for part in np.array_split(table, -(-len(table) // products.MOST_ROWS)):
                 unwanted, *columns = np.ascontiguousarray(part[part[:, 0].argsort(kind="stable")].T)
                 self._pass(*columns, logits=logits[done : (done := done + int((unwanted == 0).sum()))])
         return logits
@@ -127,35 +117,7 @@ class Network:
     def _pass(self, tokens: np.ndarray, *where: np.ndarray, logits: Tensor) -> None:
         states, threads = self.embedding[torch.from_numpy(tokens)].float(), torch.get_num_threads()
         changes, counters = torch.zeros_like(states), np.zeros((self.weights.layers + 1, PHASES, COUNTERS), np.uint8)
-        work = Work(
-            *(len(tokens), len(logits), threads, *(array.ctypes.data for array in (counters, *where))),
-            *(
-                states.data_ptr(),
-                changes.data_ptr(),
-                self.wide.ctypes.data,
-                self.rounded.ctypes.data,
-                logits.data_ptr(),
-            ),
-        )
-        held = self, counters, where, states, changes, logits  # Ctrl-C must not free what a thread still uses
-        others = [self.pool.submit(_run, self.weights, work, held) for _ in range(threads - 1)]
-        try:
-            forward(self.weights, work)
-        finally:
-            for other in others:
-                other.result()
-
-
-def _run(weights: Weights, work: Work, held: object) -> None:
-    forward(weights, work)
-
-
-def _pack(weight: Tensor, factors: Factors | None, address: int) -> None:
-    """A panel at a time, so that its float32 copy stays in the processor's cache."""
-    inputs = weight.shape[1]
-    rows = torch.empty(BLOCK, inputs)
-    for index, panel in enumerate(weight.split(BLOCK)):
-        rows.copy_(panel)
-        if factors:
-            rows.addmm_(factors[0][index * BLOCK : (index + 1) * BLOCK], factors[1])
-        products.pack(rows.data_ptr(), BLOCK, inputs, address + index * (products.SCALES + BLOCK * inputs))
+        addresses = [array.ctypes.data for array in (counters, *where, states.numpy(), changes.numpy(), *self.scratch)]
+        work = Work._make([len(tokens), len(logits), threads, *addresses, logits.data_ptr()])
+        held = self, counters, where, states, changes, logits
+        together(lambda _: forward(self.weights, work), [held] * threads)

@@ -23,6 +23,7 @@ from ladida.engine.compiled import simd
 from ladida.engine.compiled.simd import BLOCK, BYTE, FLOAT, FUSED, INT, LONG, call, floats, int8s, int32s, load, place
 
 ROUNDED_BLOCK, SCALES, LINE = BLOCK + 8, 4 * BLOCK, 64  # bytes
+MOST_ROWS = 96  # at once, so that a product's inputs stay in the processor's cache
 TINY = np.float32(1e-20)
 
 
@@ -157,18 +158,30 @@ def round_block(block: int, rotated: Any) -> None:
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def pack(weight: int, outputs: int, inputs: int, matrix: int) -> None:
-    """Rounds a float32 `weight` [outputs, inputs], which it overwrites, into panels."""
+def linear(
+    x: int, inputs: int, matrix: int, out: int, outputs: int, scratch: int, start: int, stop: int, first: int, last: int
+) -> None:
+    """Some rows of floats [rows, inputs], by some panels."""
+    parts = -(-(stop - start) // MOST_ROWS)
+    for part in range(parts):
+        row, end = start + (stop - start) * part // parts, start + (stop - start) * (part + 1) // parts
+        for block in range((end - row) * inputs // BLOCK):
+            round_block(scratch + block * ROUNDED_BLOCK, simd.rotate(load(floats(x), row * inputs + block * BLOCK)))
+        multiply(matrix, first, last, inputs, scratch, end - row, out + 4 * row * outputs, 4 * outputs)
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def pack(weight: int, inputs: int, panel: int) -> None:
+    """Rounds a float32 `weight` [64, inputs], which it overwrites."""
     quads = simd.scratch()
-    for output in range(outputs):
-        row, panel = floats(weight + 4 * output * inputs), matrix + output // BLOCK * panel_bytes(inputs)
-        top, own = TINY, output % BLOCK
+    for output in range(BLOCK):
+        row, top = floats(weight + 4 * output * inputs), TINY
         for at in range(0, inputs, BLOCK):
             rotated = simd.rotate(load(row, at))
             simd.store(row, at, rotated)
             top = max(top, simd.magnitude(rotated))
-        floats(panel)[own] = top / 127
+        floats(panel)[output] = top / 127
         for at in range(0, inputs, BLOCK):
             simd.store(int8s(quads), 0, simd.nearest(load(row, at) * (127 / top)) + 128)
             for quad in range(BLOCK // 4):
-                int32s(panel + SCALES + BLOCK * at)[quad * BLOCK + own] = int32s(quads)[quad]
+                int32s(panel + SCALES + BLOCK * at)[quad * BLOCK + output] = int32s(quads)[quad]

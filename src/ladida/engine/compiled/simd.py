@@ -153,7 +153,7 @@ def load(_: Any, pointer: Any, offset: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.VectorType(context.get_data_type(pointer.dtype), BLOCK)
-        vector = builder.load(place(builder, *values, kind), align=1)
+        vector = builder.load(place(builder, values[0], values[1], kind), align=1)
         return vector if pointer.dtype == types.float32 else builder.sitofp(vector, FLOATS)
 
     return VECTOR(pointer, types.int64), generate
@@ -164,10 +164,10 @@ def store(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
     """As floats, or as the lowest bytes of whole numbers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        *where, x = values
+        start, step, x = values
         if pointer.dtype != types.float32:
             x = builder.trunc(builder.fptosi(x, INTS), ir.VectorType(BYTE, BLOCK))
-        builder.store(x, place(builder, *where, x.type), align=1)
+        builder.store(x, place(builder, start, step, x.type), align=1)
 
     return types.void(pointer, types.int64, VECTOR), generate
 

@@ -1,18 +1,15 @@
 """Decoding rows of plain tokens with a causal model. A row that outgrows the context keeps its beginning."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ladida.engine import decoding
+from ladida.engine.compiled.network import Text
 from ladida.engine.lora import LoraModel
 from ladida.engine.sampling import Sampling
-
-if TYPE_CHECKING:
-    from ladida.engine.compiled.network import Text
 
 GUESSED, SHARED = 5, 32  # tokens that are read ahead; and that a prefix must have, to be worth copying
 GAPS = 64  # columns that no row needs, before they are dropped
@@ -34,6 +31,16 @@ class TokenRow(decoding.Row):
 
     def hurry(self) -> None:
         """Takes at once any tokens that it must have next, for a decoder that can read several in one step."""
+
+    def guess(self, most: int) -> list[int]:
+        """What followed when the longest possible ending of its text, of up to four tokens, last came before."""
+        known = np.array(self.tokens)
+        ends = np.flatnonzero(known[:-1] == known[-1])
+        for back in range(1, min(4, len(known))):
+            if not len(longer := ends[(ends >= back) & (known[ends - back] == known[-1 - back])]):
+                break
+            ends = longer
+        return self.tokens[ends[-1] + 1 :][:most] if len(ends) else []
 
     def adjust(self, logits: Tensor) -> None:
         """Changes the logits [V] of its next token in place."""
@@ -100,35 +107,23 @@ class CompiledDecoder(TokenDecoder):
             row.hurry()
             row.slide(self.context)
         if len(rows) == 1:
-            return self._step_alone(rows[0].tokens, self.texts[0])
+            return self._step_alone(rows[0], self.texts[0])
         self.guessed = []
         return self.network.read([(t, t.rewind(row.tokens), 1) for row, t in zip(rows, self.texts, strict=True)])
 
-    def _step_alone(self, tokens: list[int], text: "Text") -> Tensor:
+    def _step_alone(self, row: TokenRow, text: Text) -> Tensor:
         """`guessed` has the logits that follow the last few of the text's tokens."""
-        ahead = len(text.tokens) - len(tokens)
+        tokens, ahead = row.tokens, len(text.tokens) - len(row.tokens)
         if 0 <= ahead < len(self.guessed) and text.tokens[: len(tokens)] == tokens:
             self.guessed = self.guessed[-1 - ahead :]
         else:
-            guess = likely_next(tokens, min(GUESSED, self.context - len(tokens)))
+            guess = row.guess(min(GUESSED, self.context - len(tokens)))
             self.guessed = list(self.network.read([(text, text.rewind(tokens) + guess, 1 + len(guess))]))
         return self.guessed.pop(0)[None]
 
     def drop(self, at: int, last: int) -> None:
         self.texts[at] = self.texts[last]
         self.texts.pop()
-
-
-def likely_next(tokens: list[int], most: int) -> list[int]:
-    """What followed when the longest possible ending of the text, of up to four tokens, last came before."""
-    known = np.array(tokens)
-    ends = np.flatnonzero(known[:-1] == known[-1])
-    for back in range(1, min(4, len(known))):
-        longer = ends[(ends >= back) & (known[ends - back] == known[-1 - back])]
-        if not len(longer):
-            break
-        ends = longer
-    return tokens[ends[-1] + 1 :][:most] if len(ends) else []
 
 
 class CausalDecoder(TokenDecoder):
@@ -138,7 +133,6 @@ class CausalDecoder(TokenDecoder):
     """
 
     def __init__(self, model: LoraModel) -> None:
-        model.prepare()
         super().__init__(model, model.cache_bytes)
 
     def prefill(self, rows: Sequence[TokenRow], capacity: int) -> Tensor:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from ladida.plans import briefs, facts, labels, notes
 from ladida.plans.plan import Layout, Plan, Request, layout_of, open_slots
 from ladida.systems.default.layouts import MOST_LAYOUTS, Layouts, recurring_headings
 from ladida.systems.facts import planner, redrawing, script, training
+from ladida.systems.facts.boilerplate import Boilerplate
 from ladida.systems.facts.decoding import decode
 from ladida.systems.facts.review import Review
 from ladida.systems.facts.settings import FactsSettings, sized
@@ -90,8 +92,17 @@ class Facts(Preset):
         taken = split.train[:MOST_DOCUMENTS] if self.device.type == "cpu" else split.train
         train = list(map(example, taken))
         symbols["unit_tokens"] = self._unit_tokens(some, train)
+        symbols["phrases"] = self._phrases(some)
         train = labels.balanced(train, [document.label for document in taken])
         yield training.stage(self.model, train, list(map(self._example, split.valid)), self.settings, run.seed)
+
+    def _phrases(self, documents: Sequence[Document]) -> list[list[Any]]:
+        examples = (script.example(self.model, d, self._layout(d), None) for d in documents)
+        return Boilerplate(self.model).learn(example.tokens[example.owners >= 0].tolist() for example in examples)
+
+    @cached_property
+    def boilerplate(self) -> Boilerplate:
+        return Boilerplate(self.model, self.symbols.get("phrases", ()))
 
     @property
     def _keys(self) -> list[str]:
@@ -150,7 +161,8 @@ class Facts(Preset):
 
     def write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
         settings = self.settings
-        rows = [self.Row(self.model, plan, sampling, self.review(), settings.redraws) for plan in self._writable(plans)]
+        aids = settings.redraws, self.boilerplate if settings.boilerplate else None
+        rows = [self.Row(self.model, plan, sampling, self.review(), *aids) for plan in self._writable(plans)]
         decode(self.model, rows, sampling, settings.memory_mb)
         return [self._with_unstated(row.document(), row.plan) for row in rows]
 

@@ -49,6 +49,7 @@ class FactsSettings(Settings):
     draw_facts: bool = switch(True)
     invent_subject: bool = switch(True)
     draw_notes: bool = switch(False)
+    boilerplate: bool = switch(True)
     check: bool = switch(True)
     tolerance: float = ranged(0.5, 0, 1)
 

@@ -1,10 +1,10 @@
 """The writer's loss: the next token of a plan and its document."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -14,10 +14,11 @@ from ladida.systems.facts.settings import FactsSettings
 from ladida.training.batching import batches, in_epochs, to_check
 from ladida.training.loop import Stage
 
-CHECKED_TOKENS, CHECKED_WINDOW = 512, 256  # in a validation on a CPU, where the large size reads 70 tokens a second
+CHECKED_TOKENS, CHECKED_WINDOW = 512, 256  # in a validation on a CPU, where reading is slow
 OPENING_TOKENS, OPENINGS = 96, 2
 SHORTEST_WINDOW = 256  # tokens, however small a batch is
-SCORED_TOKENS = 1024  # at once
+SCORED_TOKENS, ROWS = 1024, 16  # at once; and of logits at once
+LEAST = -50.0  # log-probability, since a CPU is very slow on subnormal numbers
 
 
 def negative_log_likelihood(model: LoraModel, examples: Sequence[Example]) -> Tensor:
@@ -26,7 +27,27 @@ def negative_log_likelihood(model: LoraModel, examples: Sequence[Example]) -> Te
     learnt = pad_sequence([torch.from_numpy(example.learnt) for example in examples], batch_first=True)
     targets = tokens.masked_fill(~learnt, -1)[:, 1:].to(model.device)
     logits = model.outputs(model.embed(tokens[:, :-1]))
-    return F.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=-1, reduction="none").view_as(targets)
+    return _CrossEntropy.apply(logits.flatten(0, 1), targets.flatten()).view_as(targets)
+
+
+class _CrossEntropy(torch.autograd.Function):
+    """It turns the logits into their own gradient in place. torch's own makes three copies of them."""
+
+    @staticmethod
+    def forward(context: Any, logits: Tensor, targets: Tensor) -> Tensor:
+        context.gradient, columns, losses = logits.detach(), targets.clamp(min=0)[:, None], []
+        for rows, own in zip(context.gradient.split(ROWS), columns.split(ROWS), strict=True):
+            scores = rows.log_softmax(1)
+            losses.append(-scores.gather(1, own)[:, 0])
+            torch.exp(scores.clamp_(min=LEAST), out=rows).scatter_add_(
+                1, own, torch.full_like(own, -1, dtype=rows.dtype)
+            )
+        context.learnt = targets >= 0
+        return torch.cat(losses) * context.learnt
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return vars(context).pop("gradient").mul_((gradients[0] * context.learnt)[:, None]), None
 
 
 @torch.no_grad()

@@ -22,6 +22,7 @@ from ladida.plans.assembly import assemble
 from ladida.plans.briefs import starting_with
 from ladida.plans.plan import Plan
 from ladida.systems.facts import script
+from ladida.systems.facts.boilerplate import Boilerplate
 from ladida.systems.facts.decoding import TokenRow
 from ladida.systems.facts.review import Review, Verdict
 from ladida.systems.facts.script import Part
@@ -37,10 +38,17 @@ class DocumentRow(TokenRow):
     """It works through the plan's `parts`. With no `review`, it keeps whatever it writes."""
 
     def __init__(
-        self, model: LoraModel, plan: Plan, sampling: Sampling, review: Review | None = None, redraws: int = 0
+        self,
+        model: LoraModel,
+        plan: Plan,
+        sampling: Sampling,
+        review: Review | None = None,
+        redraws: int = 0,
+        boilerplate: Boilerplate | None = None,
     ) -> None:
         super().__init__([model.start], generator(plan.seed or 0, "text", plan.index))
         self.model, self.plan, self.watch, self.review, self.redraws = model, plan, sampling.watch, review, redraws
+        self.boilerplate = boilerplate
         self.marks = sorted({tokens[0] for tokens in model.tokenize(["#" * depth + " A" for depth in range(1, 7)])})
         self.parts = deque(script.parts_of(plan))
         self.finished: list[tuple[Part, str]] = []  # with its Markdown
@@ -57,6 +65,9 @@ class DocumentRow(TokenRow):
         if self.parts:
             self.tokens += self.forced
             self.forced.clear()
+
+    def guess(self, most: int) -> list[int]:
+        return (self.boilerplate and self.boilerplate.likely_next(self.tokens, most)) or super().guess(most)
 
     def document(self) -> Document:
         return document_of(self.plan, self.finished, self.review, self.doubts)
@@ -96,6 +107,8 @@ class DocumentRow(TokenRow):
         """A part may not end while it is empty, or far short of its plan."""
         if self.forced:
             return
+        if self.boilerplate:
+            self.boilerplate.steer(self.tokens, logits)
         logits[[shunned[-1] for shunned in self.shunned if shunned[:-1] == self.written]] = -torch.inf
         if self.text.strip() == self.opening or not (self._in_heading or self.begun >= self._band()[0]):
             logits[[self.model.end, *(self.marks if _at_margin(self.text) else ())]] = -torch.inf

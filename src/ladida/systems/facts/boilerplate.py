@@ -1,0 +1,106 @@
+"""The wording that many documents share, as an n-gram model that steers the writer.
+
+A short run tunes the writer on a few dozen documents, which is too few to learn a corpus's set phrases and their order.
+Counting learns them from all. Where the corpus mostly goes on in one of a few ways, those ways together get at least
+the share that they have there, and the writer still chooses among them. Every number counts as the same token.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ladida.engine.language_model import LanguageModel
+
+SHORTEST, LONGEST = 4, 20  # tokens of a context
+FEWEST_DOCUMENTS, FEWEST_SHARE = 10, 0.03  # so many documents, and that share of them, must have a context
+FEWEST_FOLLOWERS = 6  # documents that must go on with a token
+LEAST_SHARE, MOST_SHARE, MOST_WAYS = 0.6, 0.995, 8
+MOST_TOKENS = 600_000  # that are counted
+NUMBER = -1
+
+Context = tuple[int, ...]
+Ways = tuple[Context, float]  # the usual next tokens, the commonest first, and their share
+NO_WAYS: Ways = ((), 0.0)
+
+
+class Boilerplate:
+    """`table` is what `learn` gave."""
+
+    def __init__(self, model: LanguageModel, table: Iterable[Sequence[Any]] = ()) -> None:
+        pieces = model.tokenizer.get_vocab()
+        self.digits = {token for piece, token in pieces.items() if piece.isascii() and piece.isdigit()}
+        self.points = {pieces[mark] for mark in ".," if mark in pieces}
+        self.ways = {tuple(context): (tuple(tokens), share) for context, tokens, share in table}
+
+    def _after(self, context: Context, token: int) -> Context:
+        if token not in self.digits:
+            return *context[-LONGEST:], token
+        if context[-2:-1] == (NUMBER,) and context[-1] in self.points:
+            return context[:-1]
+        return context if context[-1:] == (NUMBER,) else (*context[-LONGEST:], NUMBER)
+
+    def _steps(self, texts: Sequence[Sequence[int]]) -> Iterator[tuple[Context, int, int]]:
+        for number, tokens in enumerate(texts):
+            context: Context = ()
+            for token in tokens:
+                yield context, NUMBER if token in self.digits else token, number
+                context = self._after(context, token)
+
+    def learn(self, texts: Iterable[Sequence[int]]) -> list[list[Any]]:
+        """Keeps a context only where it says something that its own ending does not."""
+        room = MOST_TOKENS
+        some = []
+        for tokens in texts:
+            if (room := room - len(tokens)) < 0:
+                break
+            some.append(tokens)
+        steps, fewest = list(self._steps(some)), max(FEWEST_DOCUMENTS, FEWEST_SHARE * len(some))
+        self.ways = {}
+        for length in range(SHORTEST, LONGEST + 1):
+            spread = Counter(end for end, _ in {(c[-length:], number) for c, _, number in steps if len(c) >= length})
+            steps = [step for step in steps if spread[step[0][-length:]] >= fewest]
+            followers = defaultdict(list)
+            for context, token, number in steps:
+                followers[context[-length:]].append((token, number))
+            for context, found in followers.items():
+                (tokens, share), (known, known_share) = _usual(found), self._ways(context)
+                if set(tokens) != set(known) or abs(share - known_share) > (1 - known_share) / 2:
+                    self.ways[context] = tokens, share
+        return [[list(context), list(tokens), share] for context, (tokens, share) in self.ways.items()]
+
+    def _ways(self, context: Context) -> Ways:
+        endings = (context[-length:] for length in range(min(len(context), LONGEST), SHORTEST - 1, -1))
+        return next((self.ways[ending] for ending in endings if ending in self.ways), NO_WAYS)
+
+    def _context(self, tokens: Sequence[int]) -> Context:
+        context: Context = ()
+        for token in tokens[-4 * LONGEST :] if self.ways else ():
+            context = self._after(context, token)
+        return context
+
+    def steer(self, tokens: Sequence[int], logits: Tensor) -> None:
+        """Changes the logits [V] of what follows `tokens` in place."""
+        usual, share = self._ways(self._context(tokens))
+        if columns := [column for token in usual for column in (self.digits if token == NUMBER else (token,))]:
+            own = (logits[columns].logsumexp(0) - logits.logsumexp(0)).exp()
+            if 0 < own < share:
+                logits[columns] += torch.tensor(share).logit() - own.logit()
+
+    def likely_next(self, tokens: Sequence[int], most: int) -> list[int]:
+        """The commonest way to go on, up to the next number."""
+        context, found = self._context(tokens), list[int]()
+        while len(found) < most and (usual := self._ways(context)[0]) and usual[0] != NUMBER:
+            found.append(usual[0])
+            context = self._after(context, usual[0])
+        return found
+
+
+def _usual(followers: Sequence[tuple[int, int]]) -> Ways:
+    """From each token that followed a context, with its document's number."""
+    counts, spread = Counter(token for token, _ in followers), Counter(token for token, _ in set(followers))
+    tokens = tuple(token for token, _ in counts.most_common(MOST_WAYS) if spread[token] >= FEWEST_FOLLOWERS)
+    share = sum(counts[token] for token in tokens) / (len(followers) + 1)
+    return (tokens, round(min(share, MOST_SHARE), 3)) if share >= LEAST_SHARE else NO_WAYS
