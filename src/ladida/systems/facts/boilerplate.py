@@ -18,7 +18,7 @@ SHORTEST, LONGEST = 4, 20  # tokens of a context
 FEWEST_DOCUMENTS, FEWEST_SHARE = 10, 0.03  # so many documents, and that share of them, must have a context
 FEWEST_FOLLOWERS = 6  # documents that must go on with a token
 LEAST_SHARE, MOST_SHARE, MOST_WAYS = 0.6, 0.995, 8
-MOST_TOKENS = 600_000  # that are counted
+MOST_TOKENS = 400_000  # that are counted
 NUMBER = -1
 
 Context = tuple[int, ...]
@@ -66,7 +66,8 @@ class Boilerplate:
             for context, token, number in steps:
                 followers[context[-length:]].append((token, number))
             for context, found in followers.items():
-                (tokens, share), (known, known_share) = _usual(found), self._ways(context)
+                known, known_share = self._ways(context)
+                tokens, share = _usual(found, known, known_share)
                 if set(tokens) != set(known) or abs(share - known_share) > (1 - known_share) / 2:
                     self.ways[context] = tokens, share
         return [[list(context), list(tokens), share] for context, (tokens, share) in self.ways.items()]
@@ -98,9 +99,11 @@ class Boilerplate:
         return found
 
 
-def _usual(followers: Sequence[tuple[int, int]]) -> Ways:
-    """From each token that followed a context, with its document's number."""
+def _usual(followers: Sequence[tuple[int, int]], known: Context, known_share: float) -> Ways:
+    """From each token that followed a context, with its document's number, and from the ways of a shorter context."""
     counts, spread = Counter(token for token, _ in followers), Counter(token for token, _ in set(followers))
-    tokens = tuple(token for token, _ in counts.most_common(MOST_WAYS) if spread[token] >= FEWEST_FOLLOWERS)
-    share = sum(counts[token] for token in tokens) / (len(followers) + 1)
+    tokens = tuple(
+        token for token, _ in counts.most_common(MOST_WAYS) if token in known or spread[token] >= FEWEST_FOLLOWERS
+    )
+    share = (sum(counts[token] for token in tokens) + known_share) / (len(followers) + 1)
     return (tokens, round(min(share, MOST_SHARE), 3)) if share >= LEAST_SHARE else NO_WAYS
