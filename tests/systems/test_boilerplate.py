@@ -42,14 +42,39 @@ def next_token(model, text, rest):
 @pytest.mark.parametrize("figure", ["3", "90,210.25"])
 def test_a_set_phrase_goes_on_after_any_number(learnt, model, figure):
     text = f"so the gauge read {figure} mm at"
-    assert chances(learnt, model, text)[next_token(model, text, " the")] > 0.99
+    assert (
+        among_words(learnt, chances(learnt, model, text, doubtful(model, text, " the")))[
+            next_token(model, text, " the")
+        ]
+        > 0.99
+    )
+
+
+def among_words(learnt, found):
+    return found / (1 - found[list(learnt.digits)].sum())
+
+
+def doubtful(model, text, *rests):
+    """Logits that give each of `rests` a fair chance."""
+    logits = torch.zeros(len(model.tokenizer))
+    logits[[next_token(model, text, rest) for rest in rests]] = 6
+    return logits
+
+
+def test_the_writer_keeps_a_veto_and_decides_about_numbers(learnt, model):
+    text, logits = "the gauge read 9 mm at", torch.zeros(len(model.tokenizer))
+    logits[the := next_token(model, text, " the")] = -8
+    found, digits = chances(learnt, model, text, logits.clone()), list(learnt.digits)
+    assert logits.softmax(0)[the] < found[the] < 0.001
+    torch.testing.assert_close(found[digits], logits.softmax(0)[digits])
+    assert chances(learnt, model, "the gauge read 9").std() == 0
 
 
 def test_the_writer_still_chooses_among_the_usual_ways(learnt, model):
     text, logits = "the gauge read 9 mm at the", torch.zeros(len(model.tokenizer))
     north, south = (next_token(model, text, rest) for rest in (" north", " south"))
-    logits[north] = 2
-    found = chances(learnt, model, text, logits)
+    logits[[north, south]] = torch.tensor([7.0, 5.0])
+    found = among_words(learnt, chances(learnt, model, text, logits))
     assert north != south
     assert found[north] + found[south] > 0.99
     assert (found[north] / found[south]).log() == pytest.approx(2, abs=1e-4)
@@ -68,5 +93,5 @@ def test_it_never_lowers_a_chance_nor_lifts_a_ban(learnt, model):
         assert torch.equal(chances(learnt, model, text, logits.clone()), logits.softmax(0))
 
 
-def test_its_guess_stops_at_a_number(learnt, model):
-    assert model.decode(learnt.likely_next(model.tokenize([" the gauge"])[0], 20)).rstrip() == " read"
+def test_it_guesses_the_rest_of_a_phrase(learnt, model):
+    assert model.decode(learnt.likely_next(model.tokenize(["gauge read 4 mm"])[0], 20)).startswith(" at the ")

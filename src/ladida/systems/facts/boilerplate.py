@@ -2,11 +2,14 @@
 
 A short run tunes the writer on a few dozen documents, which is too few to learn a corpus's set phrases and their order.
 Counting learns them from all. Where the corpus mostly goes on in one of a few ways, those ways together get at least
-the share that they have there, and the writer still chooses among them. Every number counts as the same token.
+the share that they have there, and the writer still chooses among them. Every number counts as the same token of a
+context, and whether a number begins or goes on is left to the writer.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -18,7 +21,7 @@ SHORTEST, LONGEST = 4, 20  # tokens of a context
 FEWEST_DOCUMENTS, FEWEST_SHARE = 10, 0.03  # so many documents, and that share of them, must have a context
 FEWEST_FOLLOWERS = 6  # documents that must go on with a token
 LEAST_SHARE, MOST_SHARE, MOST_WAYS = 0.6, 0.995, 8
-MOST_TOKENS = 400_000  # that are counted
+MOST_LIFT = 5.0  # nats, so that the writer, which has read more of the text, keeps a veto
 NUMBER = -1
 
 Context = tuple[int, ...]
@@ -26,13 +29,19 @@ Ways = tuple[Context, float]  # the usual next tokens, the commonest first, and 
 NO_WAYS: Ways = ((), 0.0)
 
 
+@lru_cache(maxsize=1)
+def _numerals(tokenizer: Any) -> tuple[set[int], set[int]]:
+    """The tokens of digits, and those of the points between them."""
+    pieces = tokenizer.get_vocab()
+    digits = {token for piece, token in pieces.items() if re.fullmatch("[Ġ▁]?[0-9]+", piece)}
+    return digits, {pieces[mark] for mark in ".," if mark in pieces}
+
+
 class Boilerplate:
-    """`table` is what `learn` gave."""
+    """Of the text under one heading. `table` is what `learn` gave."""
 
     def __init__(self, model: LanguageModel, table: Iterable[Sequence[Any]] = ()) -> None:
-        pieces = model.tokenizer.get_vocab()
-        self.digits = {token for piece, token in pieces.items() if piece.isascii() and piece.isdigit()}
-        self.points = {pieces[mark] for mark in ".," if mark in pieces}
+        self.digits, self.points = _numerals(model.tokenizer)
         self.ways = {tuple(context): (tuple(tokens), share) for context, tokens, share in table}
 
     def _after(self, context: Context, token: int) -> Context:
@@ -46,18 +55,13 @@ class Boilerplate:
         for number, tokens in enumerate(texts):
             context: Context = ()
             for token in tokens:
-                yield context, NUMBER if token in self.digits else token, number
+                if token not in self.digits and context[-1:] != (NUMBER,):
+                    yield context, token, number
                 context = self._after(context, token)
 
-    def learn(self, texts: Iterable[Sequence[int]]) -> list[list[Any]]:
+    def learn(self, texts: Sequence[Sequence[int]]) -> list[list[Any]]:
         """Keeps a context only where it says something that its own ending does not."""
-        room = MOST_TOKENS
-        some = []
-        for tokens in texts:
-            if (room := room - len(tokens)) < 0:
-                break
-            some.append(tokens)
-        steps, fewest = list(self._steps(some)), max(FEWEST_DOCUMENTS, FEWEST_SHARE * len(some))
+        steps, fewest = list(self._steps(texts)), max(FEWEST_DOCUMENTS, FEWEST_SHARE * len(texts))
         self.ways = {}
         for length in range(SHORTEST, LONGEST + 1):
             spread = Counter(end for end, _ in {(c[-length:], number) for c, _, number in steps if len(c) >= length})
@@ -85,15 +89,19 @@ class Boilerplate:
     def steer(self, tokens: Sequence[int], logits: Tensor) -> None:
         """Changes the logits [V] of what follows `tokens` in place."""
         usual, share = self._ways(self._context(tokens))
-        if columns := [column for token in usual for column in (self.digits if token == NUMBER else (token,))]:
-            own = (logits[columns].logsumexp(0) - logits.logsumexp(0)).exp()
-            if 0 < own < share:
-                logits[columns] += torch.tensor(share).logit() - own.logit()
+        if usual:
+            digits = list(self.digits)
+            numeric, logits[digits] = logits[digits], -torch.inf
+            words = logits.logsumexp(0)
+            if 0 < (own := (logits[list(usual)].logsumexp(0) - words).exp()) < share:
+                logits[list(usual)] += (torch.tensor(share).logit() - own.logit()).clamp(max=MOST_LIFT)
+                logits -= logits.logsumexp(0) - words
+            logits[digits] = numeric
 
     def likely_next(self, tokens: Sequence[int], most: int) -> list[int]:
         """The commonest way to go on, up to the next number."""
         context, found = self._context(tokens), list[int]()
-        while len(found) < most and (usual := self._ways(context)[0]) and usual[0] != NUMBER:
+        while len(found) < most and (usual := self._ways(context)[0]):
             found.append(usual[0])
             context = self._after(context, usual[0])
         return found

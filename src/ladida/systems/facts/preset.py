@@ -36,7 +36,7 @@ from ladida.training.split import Split
 WITHOUT_FACTS = 0.1  # of the training documents, so that a plan's facts can be deleted
 WITH_NOTES, WITH_NAMES = 0.25, 0.5
 UNIQUE = 0.75  # of the subjects must differ, or they are common names, which need no inventing
-FIGURE_UNITS = 16
+FIGURE_UNITS, MOST_PHRASED = 16, 400_000  # the second in tokens
 MOST_DOCUMENTS = 5000  # that a CPU prepares for the writer, which takes hours to read so many
 
 
@@ -96,13 +96,21 @@ class Facts(Preset):
         train = labels.balanced(train, [document.label for document in taken])
         yield training.stage(self.model, train, list(map(self._example, split.valid)), self.settings, run.seed)
 
-    def _phrases(self, documents: Sequence[Document]) -> list[list[Any]]:
-        examples = (script.example(self.model, d, self._layout(d), None) for d in documents)
-        return Boilerplate(self.model).learn(example.tokens[example.owners >= 0].tolist() for example in examples)
+    def _phrases(self, documents: Sequence[Document]) -> dict[str, list[list[Any]]]:
+        """The boilerplate under each fixed heading, and under all the others together."""
+        texts, room = defaultdict(list), MOST_PHRASED
+        for document in documents:
+            example = script.example(self.model, document, layout := self._layout(document), None)
+            places = np.array([*script.under(layout), "#"])[example.owners]
+            for place in sorted(set(places.tolist()) - {"#"}):
+                texts[place].append(example.tokens[places == place].tolist())
+            if (room := room - len(example.tokens)) < 0:
+                break
+        return {place: table for place, some in texts.items() if (table := Boilerplate(self.model).learn(some))}
 
     @cached_property
-    def boilerplate(self) -> Boilerplate:
-        return Boilerplate(self.model, self.symbols.get("phrases", ()))
+    def boilerplate(self) -> dict[str, Boilerplate]:
+        return {place: Boilerplate(self.model, table) for place, table in self.symbols.get("phrases", {}).items()}
 
     @property
     def _keys(self) -> list[str]:
@@ -123,13 +131,13 @@ class Facts(Preset):
         sizes = defaultdict(list)
         for document, example in zip(documents, examples, strict=False):
             counts = np.bincount(example.owners[example.owners >= 0], minlength=len(document.units))
-            for under, count in zip(_under(self._layout(document)), counts, strict=True):
+            for under, count in zip(script.under(self._layout(document)), counts, strict=True):
                 sizes[under].append(count)
         return {under: round(float(np.mean(counts)), 1) for under, counts in sizes.items()}
 
     def _plan(self, layout: Layout, **fields: Any) -> Plan:
         usual = self.symbols["unit_tokens"]
-        lengths = [usual.get(under, max(usual.values())) for under in _under(layout)]
+        lengths = [usual.get(under, max(usual.values())) for under in script.under(layout)]
         return Plan("facts", layout, lengths=np.array(lengths, np.float32), **fields)
 
     def plan(self, requests: Sequence[Request]) -> list[Plan]:
@@ -216,12 +224,3 @@ class Facts(Preset):
 def may_draw_facts(plan: Plan) -> bool:
     """Not beside the user's own sentences, which drawn facts would not know, and would contradict."""
     return not (plan.prompt or any(slot.kind != HEADING and slot.text for slot in plan.layout))
-
-
-def _under(layout: Layout) -> list[str]:
-    """For each slot, `#` if it is a heading, and else the fixed heading that it stands under, if any."""
-    found, heading = [], ""
-    for slot in layout:
-        heading = (slot.text or "") if slot.kind == HEADING else heading
-        found.append("#" if slot.kind == HEADING else heading)
-    return found

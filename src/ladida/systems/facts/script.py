@@ -69,6 +69,15 @@ def parts_of(plan: Plan) -> list[Part]:
     return parts
 
 
+def under(layout: Layout) -> list[str]:
+    """For each slot, `#` if it is a heading, and else the fixed heading that it stands under, if any."""
+    found, heading = [], ""
+    for slot in layout:
+        heading = (slot.text or "") if slot.kind == HEADING else heading
+        found.append("#" if slot.kind == HEADING else heading)
+    return found
+
+
 def label_line(label: str | None) -> str:
     return "" if label is None else f"label: {' '.join(label.split())}\n"
 

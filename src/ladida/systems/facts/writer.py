@@ -7,7 +7,7 @@ it has said enough. A sentence that fails its review is redrawn, and a writer th
 import math
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import torch
@@ -44,11 +44,11 @@ class DocumentRow(TokenRow):
         sampling: Sampling,
         review: Review | None = None,
         redraws: int = 0,
-        boilerplate: Boilerplate | None = None,
+        boilerplate: Mapping[str, Boilerplate] | None = None,
     ) -> None:
         super().__init__([model.start], generator(plan.seed or 0, "text", plan.index))
         self.model, self.plan, self.watch, self.review, self.redraws = model, plan, sampling.watch, review, redraws
-        self.boilerplate = boilerplate
+        self.boilerplates = [(boilerplate or {}).get(place) for place in script.under(plan.layout)]
         self.marks = sorted({tokens[0] for tokens in model.tokenize(["#" * depth + " A" for depth in range(1, 7)])})
         self.parts = deque(script.parts_of(plan))
         self.finished: list[tuple[Part, str]] = []  # with its Markdown
@@ -65,6 +65,10 @@ class DocumentRow(TokenRow):
         if self.parts:
             self.tokens += self.forced
             self.forced.clear()
+
+    @property
+    def boilerplate(self) -> Boilerplate | None:
+        return self.boilerplates[self.parts[0].slots.start] if self.parts else None
 
     def guess(self, most: int) -> list[int]:
         return (self.boilerplate and self.boilerplate.likely_next(self.tokens, most)) or super().guess(most)
