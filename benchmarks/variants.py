@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("-n", type=int, default=40)
     parser.add_argument("--batch", type=int, default=40, help="documents at a time, the shortest first")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--memory-mb", type=int, default=6144)
+    parser.add_argument("--memory-mb", type=int, default=3072)
     given = parser.parse_intermixed_args()
     ladida.register("unplanned", Unplanned)
     model = ladida.Ladida.load(given.model, settings={"memory_mb": given.memory_mb})

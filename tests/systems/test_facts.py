@@ -2,6 +2,7 @@ import copy
 import json
 import random
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -26,6 +27,7 @@ from ladida.plans.plan import layout_of
 from ladida.systems.facts import planner, script, training, writer
 from ladida.systems.facts.decoding import TokenRow, decode
 from ladida.systems.facts.review import Review
+from ladida.systems.facts.settings import FactsSettings, for_length
 
 CPU, EXACT = torch.device("cpu"), {"precision": "float32"}
 
@@ -475,10 +477,35 @@ def test_one_year_has_one_figure(year, fails):
     assert bool(Review(None, None, 1)([first], second).doubt) == fails
 
 
-def test_a_lone_drawn_figure_is_dropped():
-    named, both = {"subject": "Cyton 4"}, {"pumps": "1,200", "valves": "7"}
-    assert planner._without_lone_figure(named | {"pumps": "1,200"}) == named
-    assert planner._without_lone_figure(named | both) == named | both
+@pytest.mark.parametrize(
+    ("key", "value", "kept"),
+    [
+        ("subject", "Cyton 4", True),
+        ("county", "Dale County", True),
+        ("county", "Ohio", False),
+        ("pumps", "1,200", False),
+    ],
+)
+def test_only_a_name_of_its_keys_kind_is_kept_of_what_is_drawn(key, value, kept):
+    assert planner._usable(key, value) == kept
+
+
+def test_long_documents_are_learnt_whole_unless_the_user_says_otherwise():
+    usual = FactsSettings()
+    assert for_length(usual, (), [60, 80, 900]) == usual
+    assert for_length(usual, ["lora_rank"], [60, 800, 900]) == replace(usual, batch_tokens=1280, tuned_share=0.5)
+
+
+def test_a_corpus_set_phrases_are_learnt_by_heading_and_steer_the_writer(trained, facts_folder):
+    assert set(trained.preset.symbols["phrases"]) == {"Cause", "Fix"}
+    without = Ladida.load(facts_folder, settings=EXACT | {"boilerplate": False})
+    assert without.generate(8, seed=0) != trained.generate(8, seed=0)
+
+
+def test_one_document_many_times_over_makes_no_set_phrase(trained):
+    copies = SimpleNamespace(train=[parse("Zebras ate all of the quartz in the yard.")] * 30, groups=[0] * 30)
+    assert trained.preset._phrases(copies) == {}
+    assert trained.preset._phrases(SimpleNamespace(train=copies.train, groups=range(30)))
 
 
 def test_the_loss_and_its_gradient_are_torchs_own():

@@ -67,9 +67,15 @@ class LoraModel(LanguageModel):
                 if isinstance(old, matrices.Matrix) and Linear.takes(old.weight):
                     self.model.set_submodule(name, Linear(old.weight, old.bias, partial(self._stored, name)))
             self.tune_attention()
-            self.tuned = range(len(self.blocks))[-math.ceil(share * len(self.blocks)) :]
+            self.tuned = range(len(self.blocks) - math.ceil(share * len(self.blocks)), len(self.blocks))
             self.lora = self._add_lora(rank).to(device)
-            self.cache_bytes = 0 if self.compiles else self.measure_cache()
+            if not self.compiles:
+                self.cache_bytes = self.measure_cache()
+
+    @cached_property
+    def cache_bytes(self) -> int:
+        """Of a token, in transformers' cache."""
+        return self.measure_cache()
 
     def compiled(self) -> network.Network:
         """With LoRA merged into its weights. It is made anew when LoRA has changed."""

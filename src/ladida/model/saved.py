@@ -28,7 +28,9 @@ class Saved:
 
     def __init__(self, location: Location) -> None:
         self.path = Path(location).expanduser()
-        if not self.path.exists():
+        if not self.path.exists() and isinstance(location, str) and location in folder.NAMED:
+            self.path = folder.NAMED[location]
+        elif not self.path.exists():
             if not isinstance(location, str) or location.count("/") != 1 or Path(location).parent.is_dir():
                 raise LadidaError(f"{location}: no such model. Give a folder made by `ladida train`, or a hub id.")
             self.path = download(location)

@@ -47,8 +47,15 @@ class TokenRow(decoding.Row):
 
 
 @torch.inference_mode()
-def decode(model: LoraModel, rows: Sequence[TokenRow], sampling: Sampling, memory_mb: int) -> None:
-    decoding.decode((CompiledDecoder if model.compiles else CausalDecoder)(model), rows, sampling, memory_mb)
+def decode(
+    model: LoraModel | decoding.Decoder[TokenRow], rows: Sequence[TokenRow], sampling: Sampling, memory_mb: int
+) -> None:
+    decoder = decoder_of(model, model.compiles) if isinstance(model, LoraModel) else model
+    decoding.decode(decoder, rows, sampling, memory_mb)
+
+
+def decoder_of(model: LoraModel, compiled: bool) -> "TokenDecoder":
+    return (CompiledDecoder if compiled else CausalDecoder)(model)
 
 
 class TokenDecoder(decoding.Decoder[TokenRow]):

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ladida.checks.sentences import NUMBER
 from ladida.core.randomness import generator
 from ladida.engine.lora import LoraModel
 from ladida.engine.sampling import Sampling
@@ -80,13 +79,10 @@ def draw(
     rows = [FactsRow(model, request, keys, invent) for request in requests]
     decode(model, rows, sampling, memory_mb)
     drawn = [script.read_facts(row.text).items() for row in rows]
-    usable = [{key: value for key, value in own if key in keys and len(key + value) <= LONGEST_FACT} for own in drawn]
-    return [
-        _without_lone_figure(own) | dict(request.facts or {}) for request, own in zip(requests, usable, strict=True)
-    ]
+    usable = [{key: value for key, value in own if key in keys and _usable(key, value)} for own in drawn]
+    return [own | dict(request.facts or {}) for request, own in zip(requests, usable, strict=True)]
 
 
-def _without_lone_figure(facts: dict[str, str]) -> dict[str, str]:
-    """A lone figure has none to agree with, and the writer takes it for whichever figure it comes to first."""
-    figures = [key for key, value in facts.items() if NUMBER.fullmatch(value)]
-    return {key: value for key, value in facts.items() if [key] != figures}
+def _usable(key: str, value: str) -> bool:
+    """The subject, or a name of its key's kind. Drawn figures and lists of names seldom agree with one another."""
+    return len(key + value) <= LONGEST_FACT and (key == SUBJECT or value.casefold().endswith(f" {key}"))

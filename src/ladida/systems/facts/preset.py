@@ -15,6 +15,7 @@ from ladida.core.errors import LadidaError
 from ladida.core.randomness import generator
 from ladida.diffusion.space import Space
 from ladida.documents.units import HEADING, Document
+from ladida.engine.decoding import Decoder
 from ladida.engine.lora import LoraModel
 from ladida.engine.sampling import Sampling
 from ladida.plans import briefs, facts, labels, notes
@@ -22,9 +23,10 @@ from ladida.plans.plan import Layout, Plan, Request, layout_of, open_slots
 from ladida.systems.default.layouts import MOST_LAYOUTS, Layouts, recurring_headings
 from ladida.systems.facts import planner, redrawing, script, training
 from ladida.systems.facts.boilerplate import Boilerplate
-from ladida.systems.facts.decoding import decode
+from ladida.systems.facts.contrast import Amateur, ContrastiveDecoder
+from ladida.systems.facts.decoding import TokenRow, decode, decoder_of
 from ladida.systems.facts.review import Review
-from ladida.systems.facts.settings import FactsSettings, sized
+from ladida.systems.facts.settings import NO_AMATEUR, FactsSettings, for_length, sized
 from ladida.systems.facts.topics import SHARE, Topics
 from ladida.systems.facts.writer import DocumentRow
 from ladida.systems.interfaces import Scores
@@ -54,6 +56,7 @@ class Facts(Preset):
         self.model = LoraModel(self.pretrained("backbone"), self.device, settings.precision, *sizes)
         self.lora, self.layouts = self.model.lora, Layouts(self.symbols)
         self.topics = Topics(Space(settings.encoder, self.revisions["encoder"], self.device), self.symbols)
+        self.amateur = Amateur(settings.amateur, self.model, settings.precision)
         self.reader = Proofreader(self.device)
 
     @property
@@ -63,6 +66,12 @@ class Facts(Preset):
     @classmethod
     def before_download(cls, settings: Any, chosen: Collection[str], run: Run, device: torch.device) -> Any:
         return sized(settings, chosen, run, device)
+
+    @classmethod
+    def prepare(
+        cls, settings: Any, chosen: Collection[str], split: Split, run: Run, device: torch.device
+    ) -> tuple[Any, dict[str, Any]]:
+        return for_length(settings, chosen, [len(str(d).split()) for d in split.train[:MOST_LAYOUTS]]), {}
 
     def stages(self, split: Split, run: Run) -> Iterator[Stage]:
         some, symbols = split.train[:MOST_LAYOUTS], self.symbols
@@ -92,16 +101,16 @@ class Facts(Preset):
         taken = split.train[:MOST_DOCUMENTS] if self.device.type == "cpu" else split.train
         train = list(map(example, taken))
         symbols["unit_tokens"] = self._unit_tokens(some, train)
-        symbols["phrases"] = self._phrases(some)
+        symbols["phrases"] = self._phrases(split)
         train = labels.balanced(train, [document.label for document in taken])
         yield training.stage(self.model, train, list(map(self._example, split.valid)), self.settings, run.seed)
 
-    def _phrases(self, documents: Sequence[Document]) -> dict[str, list[list[Any]]]:
-        """The boilerplate under each fixed heading, and under all the others together."""
+    def _phrases(self, split: Split) -> dict[str, list[list[Any]]]:
+        """The boilerplate under each fixed heading, and under all the others together. Duplicates count once."""
         texts, room = defaultdict(list), MOST_PHRASED
-        for document in documents:
-            example = script.example(self.model, document, layout := self._layout(document), None)
-            places = np.array([*script.under(layout), "#"])[example.owners]
+        for document in dict(zip(split.groups, split.train, strict=True)).values():
+            example = self._example(document)
+            places = np.array([*script.under(self._layout(document)), "#"])[example.owners]
             for place in sorted(set(places.tolist()) - {"#"}):
                 texts[place].append(example.tokens[places == place].tolist())
             if (room := room - len(example.tokens)) < 0:
@@ -171,8 +180,13 @@ class Facts(Preset):
         settings = self.settings
         aids = settings.redraws, self.boilerplate if settings.boilerplate else None
         rows = [self.Row(self.model, plan, sampling, self.review(), *aids) for plan in self._writable(plans)]
-        decode(self.model, rows, sampling, settings.memory_mb)
+        decode(self.decoder(), rows, sampling, settings.memory_mb)
         return [self._with_unstated(row.document(), row.plan) for row in rows]
+
+    def decoder(self) -> Decoder[TokenRow]:
+        if self.settings.contrast and self.settings.amateur != NO_AMATEUR:
+            return ContrastiveDecoder(self.model, self.amateur.model, self.settings.contrast)
+        return decoder_of(self.model, self.model.compiles)
 
     def review(self) -> Review | None:
         """A new one, for one document."""

@@ -1,6 +1,7 @@
 """The settings of `facts`, and what each size takes. docs/guides/sizes.md explains them."""
 
-from collections.abc import Collection
+import statistics
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -14,6 +15,9 @@ from ladida.engine.pretrained import cached
 from ladida.training.run import Run
 from ladida.training.sizes import GIGABYTE
 
+NO_AMATEUR = "none"
+LONG_WORDS, FOR_LONG = 350, {"batch_tokens": 1280, "tuned_share": 0.5, "lora_rank": 8}
+
 
 @dataclass(frozen=True)
 class Size:
@@ -21,12 +25,13 @@ class Size:
     download: float  # GB
     memory: float  # GB in training
     minutes: int  # on a CPU, in fewer than which it hardly learns
+    amateur: str = NO_AMATEUR
 
 
 SIZES = {
     "small": Size("HuggingFaceTB/SmolLM2-135M", 0.3, 3.0, 3),
     "medium": Size("HuggingFaceTB/SmolLM2-360M", 0.7, 3.5, 5),
-    "large": Size("HuggingFaceTB/SmolLM2-1.7B", 3.4, 6.0, 10),
+    "large": Size("HuggingFaceTB/SmolLM2-1.7B", 3.4, 6.0, 10, "HuggingFaceTB/SmolLM2-135M"),
 }
 
 
@@ -35,7 +40,7 @@ class FactsSettings(Settings):
     temperature: float = ranged(0.7, 0, 10)
     top_p: float = ranged(0.95, 1e-6, 1)
     precision: str = named("auto", "auto", "float32", "bfloat16", "int8")
-    memory_mb: int = ranged(3072, 1, 1 << 20)  # the large size caches 0.4 MB a token
+    memory_mb: int = ranged(1536, 1, 1 << 20)
     size: str = named("large", *SIZES, shape=True)
     backbone: str = named(SIZES["large"].backbone, shape=True)
     encoder: str = named(ENCODER, shape=True)
@@ -43,8 +48,10 @@ class FactsSettings(Settings):
     lora_rank: int = ranged(4, 1, 1024, shape=True)
     writer_learning_rate: float = ranged(2e-3, 0, 1e30)
     batch_tokens: int = ranged(512, 16, 1 << 20)
-    context_tokens: int = ranged(1536, 64, 32768)
+    context_tokens: int = ranged(2048, 64, 32768)
     facts_temperature: float = ranged(0.85, 0, 10)
+    amateur: str = named(NO_AMATEUR)
+    contrast: float = ranged(0.5, 0, 10)
     redraws: int = ranged(2, 0, 100)
     draw_facts: bool = switch(True)
     invent_subject: bool = switch(True)
@@ -61,6 +68,8 @@ def sized(settings: FactsSettings, chosen: Collection[str], run: Run, device: to
         settings = settings.updated({"backbone": size.backbone})
     if settings.backbone != size.backbone:
         return settings
+    if "amateur" not in chosen:
+        settings = settings.updated({"amateur": size.amateur})
     if (free := hardware.memory(device) / GIGABYTE) < size.memory:
         fitting = [name for name, other in SIZES.items() if other.memory <= free]
         raise LadidaError(
@@ -71,6 +80,14 @@ def sized(settings: FactsSettings, chosen: Collection[str], run: Run, device: to
         run.warn(f"On a CPU, the {settings.size} size needs {size.minutes} minutes or more. Give it more --minutes.")
     if settings.check and not cached(judge := Weights.load(FITTED).judge):
         run.tell(f"Writing will download {judge}, which is 0.6 GB, to check each sentence.")
+    if settings.contrast and settings.amateur == size.amateur != NO_AMATEUR and not cached(size.amateur):
+        run.tell(f"Writing will download {size.amateur}, which is {SIZES['small'].download:g} GB, to contrast with.")
     if not cached(size.backbone):
         run.tell(f"Downloading {size.backbone}, which is {size.download:g} GB.")
     return settings
+
+
+def for_length(settings: FactsSettings, chosen: Collection[str], words: Sequence[int]) -> FactsSettings:
+    """Long documents are learnt whole, so that the writer heeds its earlier text. Tuning fewer layers pays for that."""
+    long = statistics.median(words) > LONG_WORDS
+    return settings.updated({name: value for name, value in FOR_LONG.items() if long and name not in chosen})
