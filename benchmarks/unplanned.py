@@ -31,7 +31,7 @@ class FreeRow(DocumentRow):
     """Its layout has more sections than it needs, and its end token drops the rest."""
 
     def __init__(self, *arguments):
-        self.phrases = arguments[-1] or {}
+        self.phrases = arguments[-2] or {}
         super().__init__(*arguments)
 
     @property

@@ -9,11 +9,21 @@ from ladida.engine.pretrained import fetch
 from ladida.engine.sampling import Sampling
 from ladida.systems.facts import contrast, decoding
 
+HALF = torch.full((3,), 0.5)
+
 
 def test_it_favours_what_the_amateur_misses_but_never_the_implausible():
     writer, amateur = torch.tensor([[0.5, 0.45, 0.001]]).log(), torch.tensor([[0.9, 0.1, 1e-12]]).log()
-    assert contrast.contrasted(writer, amateur, 0.5)[0].argsort(descending=True).tolist() == [1, 0, 2]
-    assert contrast.contrasted(writer, writer + 3, 0.5)[0, :2].tolist() == pytest.approx(writer.log_softmax(1)[0, :2])
+    assert contrast.contrasted(writer, amateur, HALF)[0].argsort(descending=True).tolist() == [1, 0, 2]
+    assert contrast.contrasted(writer, writer + 3, HALF)[0, :2].tolist() == pytest.approx(writer.log_softmax(1)[0, :2])
+
+
+def test_it_leaves_the_middle_of_a_word_or_a_number_to_the_writer(facts_model):
+    model = facts_model.preset.model
+    strengths = contrast.ContrastiveDecoder(model, model, 0.5).strengths
+    assert strengths[[tokens[0] for tokens in model.tokenize(["q", "7", " the", "."])]].tolist() == [0, 0, 0.5, 0.5]
+    writer, amateur = torch.tensor([[0.5, 0.45, 0.05]]).log(), torch.tensor([[0.9, 0.05, 0.05]]).log()
+    torch.testing.assert_close(contrast.contrasted(writer, amateur, torch.tensor([0, 0.5, 0.5])), writer)
 
 
 class Recorded(decoding.TokenRow):
@@ -42,7 +52,7 @@ def test_both_models_read_the_same_text_in_any_batch(tmp_path, precision, monkey
     monkeypatch.setattr(contrast, "SET_BACK", 0.0)
     monkeypatch.setattr(contrast, "PLAUSIBLE", 99.0)
     rows = [Recorded(seed) for seed in range(4)]
-    decoding.decode(contrast.ContrastiveDecoder(*models, 0.7), rows, Sampling(1, 1), 64)
+    decoding.decode(decoder := contrast.ContrastiveDecoder(*models, 0.7), rows, Sampling(1, 1), 64)
 
     @torch.no_grad()
     def afresh(model, tokens):
@@ -51,7 +61,7 @@ def test_both_models_read_the_same_text_in_any_batch(tmp_path, precision, monkey
         return model.outputs(model.embed(torch.tensor([tokens])))[:, -1]
 
     for tokens, logits in (pair for row in rows for pair in row.seen):
-        exact = contrast.contrasted(*(afresh(model, tokens) for model in models), 0.7)
+        exact = contrast.contrasted(*(afresh(model, tokens) for model in models), decoder.strengths)
         torch.testing.assert_close(logits, exact[0, 1:400], atol=1e-3, rtol=0)
 
 

@@ -27,7 +27,7 @@ from ladida.plans.plan import layout_of
 from ladida.systems.facts import planner, script, training, writer
 from ladida.systems.facts.decoding import TokenRow, decode
 from ladida.systems.facts.review import Review
-from ladida.systems.facts.settings import FactsSettings, for_length
+from ladida.systems.facts.settings import FOR_LONG, FactsSettings, for_length
 
 CPU, EXACT = torch.device("cpu"), {"precision": "float32"}
 
@@ -164,7 +164,7 @@ def test_a_long_document_gives_more_practice_at_its_opening():
 
     assert sizes(380) == [380]
     assert sizes(410) == [400, 96, 96]
-    assert sizes(600) == [400, 259, 96, 96, 96, 96]
+    assert sizes(600) == [400, 259, 96, 96]
 
 
 class Replay(TokenRow):
@@ -493,7 +493,7 @@ def test_only_a_name_of_its_keys_kind_is_kept_of_what_is_drawn(key, value, kept)
 def test_long_documents_are_learnt_whole_unless_the_user_says_otherwise():
     usual = FactsSettings()
     assert for_length(usual, (), [60, 80, 900]) == usual
-    assert for_length(usual, ["lora_rank"], [60, 800, 900]) == replace(usual, batch_tokens=1280, tuned_share=0.5)
+    assert for_length(usual, ["lora_rank"], [60, 800, 900]) == usual.updated(FOR_LONG | {"lora_rank": 4})
 
 
 def test_a_corpus_set_phrases_are_learnt_by_heading_and_steer_the_writer(trained, facts_folder):

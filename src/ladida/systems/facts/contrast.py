@@ -4,9 +4,11 @@ A small model is the likelier to repeat itself and to fill a slot with whatever 
 writer finds plausible, those gain which the writer likes more than that amateur does.
 """
 
+import re
 import sys
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,11 +23,18 @@ PLAUSIBLE = 2.5  # nats below the writer's likeliest token
 SET_BACK = 4.0  # nats, for the others. They are not ruled out, since a row may rule out all the plausible ones
 
 
-def contrasted(writer: Tensor, amateur: Tensor, strength: float) -> Tensor:
-    """From logits [B, V] of each."""
+def contrasted(writer: Tensor, amateur: Tensor, strengths: Tensor) -> Tensor:
+    """From logits [B, V] of each. A row's strength is the one among `strengths` [V] of the writer's likeliest token."""
     own = writer.log_softmax(1)
-    gain = strength * (own - amateur.log_softmax(1))
-    return own + torch.where(own >= own.amax(1, keepdim=True) - PLAUSIBLE, gain, gain.clamp(max=0) - SET_BACK)
+    top, likeliest = own.max(1, keepdim=True)
+    gain = strengths[likeliest] * (own - amateur.log_softmax(1))
+    return own + torch.where(own >= top - PLAUSIBLE, gain, gain.clamp(max=0) - SET_BACK)
+
+
+@lru_cache(maxsize=1)
+def _spelling(tokenizer: Any) -> list[int]:
+    """The tokens that go on with a word or a number. An amateur copies well, so contrast there would misspell."""
+    return [token for piece, token in tokenizer.get_vocab().items() if re.fullmatch("[a-z]+|[0-9]+", piece)]
 
 
 class Amateur:
@@ -51,7 +60,9 @@ class ContrastiveDecoder(decoding.Decoder[TokenRow]):
     """Two decoders of one kind, in step."""
 
     def __init__(self, writer: LoraModel, amateur: LoraModel, strength: float) -> None:
-        compiled, self.strength = writer.compiles and amateur.compiles, strength
+        compiled = writer.compiles and amateur.compiles
+        self.strengths = torch.full((len(writer.embedding.weight),), strength, device=writer.device)
+        self.strengths[_spelling(writer.tokenizer)] = 0
         self.writer, self.amateur = (decoder_of(model, compiled) for model in (writer, amateur))
         self.vocabulary, self.context, self.most_rows = self.writer.vocabulary, writer.context, self.writer.most_rows
         self.token_bytes, self.processors = self.writer.token_bytes + self.amateur.token_bytes, self.writer.processors
@@ -60,14 +71,14 @@ class ContrastiveDecoder(decoding.Decoder[TokenRow]):
         return len(row.tokens)
 
     def prefill(self, rows: Sequence[TokenRow], capacity: int) -> Tensor:
-        return contrasted(self.writer.prefill(rows, capacity), self.amateur.prefill(rows, capacity), self.strength)
+        return contrasted(self.writer.prefill(rows, capacity), self.amateur.prefill(rows, capacity), self.strengths)
 
     def step(self, rows: Sequence[TokenRow]) -> Tensor | None:
         withdrawn, own = [row.withdrawn for row in rows], self.writer.step(rows)
         for row, count in zip(rows, withdrawn, strict=True):
             row.withdrawn = count
         other = self.amateur.step(rows)
-        return None if own is None or other is None else contrasted(own, other, self.strength)
+        return None if own is None or other is None else contrasted(own, other, self.strengths)
 
     def admit(self, row: TokenRow, budget: int) -> bool:
         own = budget * self.writer.token_bytes // self.token_bytes

@@ -178,7 +178,7 @@ class Facts(Preset):
 
     def write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
         settings = self.settings
-        aids = settings.redraws, self.boilerplate if settings.boilerplate else None
+        aids = settings.redraws, self.boilerplate if settings.boilerplate else None, settings.least_length
         rows = [self.Row(self.model, plan, sampling, self.review(), *aids) for plan in self._writable(plans)]
         decode(self.decoder(), rows, sampling, settings.memory_mb)
         return [self._with_unstated(row.document(), row.plan) for row in rows]

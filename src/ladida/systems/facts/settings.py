@@ -16,7 +16,8 @@ from ladida.training.run import Run
 from ladida.training.sizes import GIGABYTE
 
 NO_AMATEUR = "none"
-LONG_WORDS, FOR_LONG = 350, {"batch_tokens": 1280, "tuned_share": 0.5, "lora_rank": 8}
+LONG_WORDS = 350
+FOR_LONG = {"batch_tokens": 1280, "tuned_share": 0.5, "lora_rank": 8, "temperature": 0.5, "least_length": 0.33}
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class FactsSettings(Settings):
     facts_temperature: float = ranged(0.85, 0, 10)
     amateur: str = named(NO_AMATEUR)
     contrast: float = ranged(0.5, 0, 10)
+    least_length: float = ranged(0.66, 0, 1)
     redraws: int = ranged(2, 0, 100)
     draw_facts: bool = switch(True)
     invent_subject: bool = switch(True)
@@ -88,6 +90,9 @@ def sized(settings: FactsSettings, chosen: Collection[str], run: Run, device: to
 
 
 def for_length(settings: FactsSettings, chosen: Collection[str], words: Sequence[int]) -> FactsSettings:
-    """Long documents are learnt whole, so that the writer heeds its earlier text. Tuning fewer layers pays for that."""
+    """Long documents are learnt whole, so that the writer heeds its earlier text. Tuning fewer layers pays for that.
+
+    They also have more room for a fault, so they are written more carefully, and their sections may end sooner.
+    """
     long = statistics.median(words) > LONG_WORDS
     return settings.updated({name: value for name, value in FOR_LONG.items() if long and name not in chosen})

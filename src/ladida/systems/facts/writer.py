@@ -45,9 +45,11 @@ class DocumentRow(TokenRow):
         review: Review | None = None,
         redraws: int = 0,
         boilerplate: Mapping[str, Boilerplate] | None = None,
+        least: float = FEWEST,
     ) -> None:
         super().__init__([model.start], generator(plan.seed or 0, "text", plan.index))
         self.model, self.plan, self.watch, self.review, self.redraws = model, plan, sampling.watch, review, redraws
+        self.least = least
         self.boilerplates = [(boilerplate or {}).get(place) for place in script.under(plan.layout)]
         self.marks = sorted({tokens[0] for tokens in model.tokenize(["#" * depth + " A" for depth in range(1, 7)])})
         self.parts = deque(script.parts_of(plan))
@@ -105,7 +107,7 @@ class DocumentRow(TokenRow):
         return max(planned + 8 * len(self.parts) - len(self.written), 16)
 
     def _band(self) -> tuple[int, int]:
-        return band(self.plan, self.parts[0])
+        return band(self.plan, self.parts[0], self.least)
 
     def adjust(self, logits: Tensor) -> None:
         """A part may not end while it is empty, or far short of its plan."""
@@ -203,10 +205,10 @@ class DocumentRow(TokenRow):
         return True
 
 
-def band(plan: Plan, part: Part) -> tuple[int, int]:
+def band(plan: Plan, part: Part, least: float = FEWEST) -> tuple[int, int]:
     """The fewest and the most units of a part."""
     count = len(part.slots)
-    return (count, count) if plan.exact else (math.ceil(FEWEST * count), int(MOST * count))
+    return (count, count) if plan.exact else (max(1, math.ceil(least * count)), int(MOST * count))
 
 
 def document_of(
