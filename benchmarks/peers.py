@@ -15,21 +15,13 @@ from typing import Any
 
 import torch
 
+from ladida.core.hardware import choose_precision
+from ladida.engine import gguf_file
+from ladida.engine.export import Tuned
 from ladida.engine.pretrained import Pretrained, load_causal
 
 Peer = Callable[[int, int, int], float]  # of rows, given and new
-
-GGUF_NAMES = {
-    "wte": "token_embd",
-    "wpe": "position_embd",
-    "ln_f": "output_norm",
-    "ln_1": "attn_norm",
-    "attn.c_attn": "attn_qkv",
-    "attn.c_proj": "attn_output",
-    "ln_2": "ffn_norm",
-    "mlp.c_fc": "ffn_up",
-    "mlp.c_proj": "ffn_down",
-}
+CPU = torch.device("cpu")
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -38,20 +30,18 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def sliding(peer: Peer, rows: int, tokens: int, context: int) -> float:
-    """Past its context a peer reads the latest half again and fills the other. One such window is timed for all."""
-    half, beyond = context // 2, tokens - (context - 1)
-    first = peer(rows, 1, min(tokens, context - 1))
-    return first + peer(rows, half, min(half, beyond)) * max(1, beyond / half) if beyond > 0 else first
+def stock(source: Pretrained) -> Any:
+    """In bfloat16 where the processor has it."""
+    return load_causal(source, compact=True)[0].to(choose_precision("auto", CPU))
 
 
-def transformers(source: Pretrained, device: torch.device, dtype: torch.dtype) -> Peer:
-    model = load_causal(source)[0].to(device, dtype)
+def transformers(source: Pretrained, folder: Path) -> Peer:
+    model = stock(source)
 
     def write(rows: int, given: int, new: int) -> float:
-        start = torch.ones(rows, given, dtype=torch.int64, device=device)
+        start = torch.ones(rows, given, dtype=torch.int64)
         limits = {"min_new_tokens": new, "max_new_tokens": new, "pad_token_id": 0}
-        return timed(lambda: model.generate(start, attention_mask=start, do_sample=False, **limits).cpu())
+        return timed(lambda: model.generate(start, attention_mask=start, do_sample=False, **limits))
 
     return write
 
@@ -60,8 +50,10 @@ def transformers(source: Pretrained, device: torch.device, dtype: torch.dtype) -
 def _engine(source: Path, folder: Path, threads: int) -> Any:
     import ctranslate2
 
-    converted = ctranslate2.converters.TransformersConverter(str(source)).convert(str(folder), quantization="int8")
-    return ctranslate2.Generator(converted, compute_type="int8", intra_threads=threads)
+    if not folder.exists():
+        converter = ctranslate2.converters.TransformersConverter(str(source), load_as_float16=True)
+        converter.convert(str(folder), quantization="int8")
+    return ctranslate2.Generator(str(folder), compute_type="int8", intra_threads=threads)
 
 
 def _ctranslate(recipe: tuple[Path, Path, int], rows: int, given: int, new: int) -> float:
@@ -77,34 +69,30 @@ def ctranslate(source: Pretrained, folder: Path) -> Peer:
 
 
 def llama(source: Pretrained, folder: Path) -> Peer:
-    """For the GPT-2 family, with `llama-batched-bench` on the path."""
-    import gguf
+    """At eight bits, with `llama-batched-bench` on the path. The faster of its two kinds of attention counts."""
+    if not (path := folder / "model.gguf").exists():
+        gguf_file.save(Tuned(source, {}), path)
 
-    model, path = load_causal(source)[0], folder / "model.gguf"
-    file, config = gguf.GGUFWriter(path, "gpt2"), model.config
-    file.add_block_count(config.n_layer)
-    file.add_context_length(config.n_positions)
-    file.add_embedding_length(config.n_embd)
-    file.add_feed_forward_length(4 * config.n_embd)
-    file.add_head_count(config.n_head)
-    file.add_layer_norm_eps(config.layer_norm_epsilon)
-    file.add_vocab_size(config.vocab_size)
-    file.add_tokenizer_model("none")
-    for name, weight in model.base_model.named_parameters():
-        for theirs, ours in GGUF_NAMES.items():
-            name = name.replace(theirs, ours)
-        name = "blk" + name[1:] if name.startswith("h.") else name
-        values = (weight.T if weight.dim() == 2 and name.startswith("blk") else weight).detach().contiguous().numpy()
-        kind = gguf.GGMLQuantizationType["Q8_0" if weight.dim() == 2 and "position" not in name else "F32"]
-        file.add_tensor(name, gguf.quantize(values, kind), raw_dtype=kind)
-    for step in (file.write_header_to_file, file.write_kv_data_to_file, file.write_tensors_to_file, file.close):
-        step()
-
-    def write(rows: int, given: int, new: int) -> float:
-        flags = {"-m": path, "-t": torch.get_num_threads(), "-c": rows * config.n_positions, "--output-format": "jsonl"}
-        flags |= {"-npl": rows, "-npp": given, "-ntg": f"{new},8"}  # it can exit before it prints its last run
+    def write(rows: int, given: int, new: int, flash: str) -> float:
+        flags = {"-m": path, "-t": torch.get_num_threads(), "-c": rows * (given + new + 256), "-fa": flash}
+        flags |= {"-npp": given, "-ntg": new, "--output-format": "jsonl"}
+        flags["-npl"] = f"{rows},1"  # it can exit before it prints its last run
         command = ["llama-batched-bench", *(str(part) for flag in flags.items() for part in flag)]
-        lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-        return next(json.loads(line)["t"] for line in lines if line.startswith("{"))
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+            seconds = next(json.loads(line)["t"] for line in process.stdout if line.startswith("{"))
+            process.kill()
+        return seconds
 
-    return write
+    return lambda *work: min(write(*work, flash) for flash in ("on", "off"))
+
+
+def peft(source: Pretrained, rank: int, layers: list[int]) -> Callable[[torch.Tensor], object]:
+    """A training step's two passes, with LoRA on the same matrices."""
+    from peft import LoraConfig, get_peft_model
+
+    targets = [f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")]
+    model = get_peft_model(stock(source), LoraConfig(r=rank, target_modules=targets, layers_to_transform=layers))
+    return lambda tokens: model(tokens, labels=tokens, use_cache=False).loss.backward()
+
+
+PEERS = {"llama.cpp": llama, "CTranslate2": ctranslate, "transformers": transformers}

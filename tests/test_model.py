@@ -151,6 +151,11 @@ def test_the_starter_is_small_whole_and_credited():
     assert "CC BY-SA" in (folder.STARTER / "NOTICE.md").read_text()
 
 
+def test_the_large_starter_is_small_and_credited():
+    assert sum(path.stat().st_size for path in folder.NAMED["starter-large"].iterdir()) <= 15e6
+    assert "CC BY-SA" in (folder.NAMED["starter-large"] / "NOTICE.md").read_text()
+
+
 def test_the_excerpts_for_a_card_keep_their_labels_and_prompts():
     (part,) = excerpts([parse("It ran. It sat. It fell.", label="fire", prompt="Why?")], 8)
     assert (len(part.units), part.label, part.prompt) == (2, "fire", "Why?")

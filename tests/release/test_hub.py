@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 import safetensors.torch
+import tiny
 import torch
 import transformers
 from release.outputs import CORPUS, EXACT, command
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from ladida import Ladida, LadidaError
-from ladida.storage.folder import STARTER
+from ladida.storage.folder import NAMED, STARTER
 
 COMMIT = "0123456789" * 4
 
@@ -37,6 +38,28 @@ def test_the_starter_writes_on_a_random_backbone_of_its_shape(hub):
     shutil.rmtree(folder)  # 160 MB
     assert text.startswith("## Abstract\n\n")
     assert " w" in text
+
+
+def test_the_large_starter_fits_a_backbone_of_its_shape_and_reads_no_weight_to_open(hub):
+    """The backbone's file is all holes, so it takes no room."""
+    config = json.loads((NAMED["starter-large"] / "config.json").read_bytes())
+    folder = hub(config["backbone"], config["revisions"]["backbone"])
+    sizes = {"hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 24, "num_attention_heads": 32}
+    (shape := transformers.LlamaConfig(vocab_size=49152, tie_word_embeddings=True, **sizes)).save_pretrained(folder)
+    tiny.tokenizer().save_pretrained(folder)
+    with torch.device("meta"):
+        weights, end, header = dict(transformers.LlamaForCausalLM(shape).named_parameters()), 0, {}
+    for name, x in weights.items():
+        header[name] = {"dtype": "BF16", "shape": list(x.shape), "data_offsets": [end, end := end + 2 * x.numel()]}
+    with (folder / "model.safetensors").open("wb") as file:
+        file.write((1 << 16).to_bytes(8, "little") + json.dumps(header).encode().ljust(1 << 16))
+        file.truncate(file.tell() + end)
+
+    model = Ladida.load("starter-large", device="cpu", settings={"draw_facts": False})
+    (folder / "model.safetensors").unlink()
+    assert [slot.text for slot in model.plan(seed=1).layout if slot.text][:2] == ["Abstract", "History"]
+    assert all(weight.any() and weight.dtype == torch.float32 for weight in model.preset.lora.parameters())
+    assert set(model.preset.boilerplate) >= {"Geography", "Demographics"}
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ LONGEST_OUTLINE = 1_000_001  # characters read: one more than the model takes, s
 @reader_flags
 @writer_flags
 def generate(
-    model: Annotated[str | None, typer.Argument(help="A model's folder or hub id. [default: the starter]")] = None,
+    model: Annotated[str | None, typer.Argument(help="A folder, a hub id or starter-large. [default: starter]")] = None,
     n: Annotated[int | None, typer.Option("-n", min=1, help="How many documents, in all shards. [default: 1]")] = None,
     seed: Annotated[int | None, typer.Option(min=0, max=2**63, help="[default: a new one, which is shown]")] = None,
     out: Annotated[

@@ -15,7 +15,7 @@ from ladida.engine.remote import RemoteWriter
 
 @writer_flags
 def serve(
-    model: Annotated[str | None, typer.Argument(help="A model's folder or hub id. [default: the starter]")] = None,
+    model: Annotated[str | None, typer.Argument(help="A folder, a hub id or starter-large. [default: starter]")] = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8420,
     host: Annotated[str, typer.Option(help="Any address but loopback needs a token.")] = "127.0.0.1",
     file: Annotated[Path | None, typer.Option("--open", metavar="FILE", help="A file to edit, or to create.")] = None,

@@ -13,7 +13,7 @@ from ladida.storage.migrations import FORMAT
 
 CONFIG, CARD = "config.json", "README.md"
 STARTER = Path(__file__).parents[1] / "starter"
-NAMED = {"starter-large": STARTER.with_name("starter_large")}  # the other models that come with the package
+NAMED = {"starter": STARTER, "starter-large": STARTER.with_name("starter_large")}
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
 
 

@@ -65,7 +65,8 @@ _BY_FEATURE = {
     "avx2": Instructions(_avx2, 8, 2, 4, levels=63),
     "dotprod": Instructions(_sdot, 4, 4, 5, unsigned=False),
 }
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_, _PROCESSOR, _LISTED = cpu_target.target_context.codegen().magic_tuple()
+_FEATURES = [*_LISTED.split(","), *(["+dotprod"] if _PROCESSOR.startswith("apple-m") else [])]  # macOS may list none
 NAME = next((name for name in _BY_FEATURE if f"+{name}" in _FEATURES), None)  # with none, the kernels are not used
 CHOSEN = _BY_FEATURE[NAME or "avx2"]
 ROWS, LEVELS, COLUMNS = CHOSEN.rows, CHOSEN.levels, CHOSEN.lanes * CHOSEN.registers
