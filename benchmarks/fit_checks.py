@@ -1,14 +1,16 @@
 """Fits the weights of the checks, and reports their agreement with the readers on documents that the probes left out.
 
 EXAMPLES is in the format of agreement.py's readings. A generated document also has `faulty`, which lists the faulty
-units under `contradictions`, `nonsense` and `repeats`. People's documents need no counts and are taken to be sound.
-Copies of them are damaged, to give examples of the faults that generated text shows too rarely.
+units under `contradictions`, `nonsense` and `repeats`, and under `unsure` those that are not to be learnt from.
+Variants of one document share a `group`, so that they are left out together. People's documents need no counts and
+are taken to be sound. Copies of them are damaged, to give examples of the faults that generated text shows too rarely.
 """
 
 import argparse
 import json
 import random
-from dataclasses import dataclass, field
+import zlib
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import damages
@@ -18,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 
 from ladida.checks import reading
 from ladida.checks.checker import ENCODER, conclude
-from ladida.checks.evidence import KINDS, PROBES, Case
+from ladida.checks.evidence import KINDS, PAIR_PROBES, PROBES, Case
 from ladida.checks.findings import MEASURES
 from ladida.checks.judge import Judge
 from ladida.checks.sentences import sentences
@@ -29,14 +31,20 @@ from ladida.documents.units import Document
 from ladida.engine.encoder import Encoder
 from ladida.engine.pretrained import fetch
 
-FOLDS = 10
+JUDGE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+FOLDS = 5
 SOUND = 2.0  # the weight of people's sentences: a false alarm costs more than a miss
 PROBE_C, KIND_C = 0.005, 3.0  # the inverse strengths of the penalties, on standardised inputs
-LABELS = {"contradiction": "contradictions", "conflict": "contradictions", "nonsense": "nonsense", "repeat": "repeats"}
-PROBED = dict(zip(PROBES, ("nonsense", "conflict", "misplaced", "subject", "name"), strict=True))
+LABELS = {  # the kinds that learn from each of the readers' labels
+    "contradictions": ("clash", "contradiction", "conflict", "impossible", "spelling"),
+    "nonsense": ("nonsense", "loop"),
+    "repeats": ("repeat",),
+}
+PROBED = dict(zip(PROBES, ("nonsense", "conflict", "misplaced", "subject", "repeat", "name"), strict=True))
+PAIRED = dict(zip(PAIR_PROBES, ("contradiction", "repeat"), strict=True))
 DAMAGES = {  # the kind of fault that each makes, and its weight, as there is more of it here than in real use
     "misplaced": (damages.reversed_sentences, 0.1),
-    "subject": (damages.spliced_half, 0.5),
+    "subject": (damages.spliced_half, 0.25),
     "name": (damages.swapped_name, 0.5),
     "contradiction": (damages.changed_number, 1.0),
     "repeat": (damages.paraphrased_repeat, 0.5),
@@ -55,6 +63,7 @@ class Example:
     original: Document | None = None
     weight: float = 1.0
     readings: list = field(default_factory=list)
+    relations: dict = field(default_factory=dict)
     case: Case = field(init=False)
 
     def __post_init__(self) -> None:
@@ -65,9 +74,16 @@ def labelled(row: dict, fold: int) -> Example:
     document, faulty = parse(row["text"]), row.get("faulty", {})
     units, flawed = range(len(document.units)), {at for found in faulty.values() for at in found}
     labels = {kind: {at: False for at in units if at not in flawed} for kind in EVERY_KIND}
-    labels |= {kind: {at: at in faulty.get(count, ()) for at in units} for kind, count in LABELS.items()}
+    for count, kinds in LABELS.items():
+        known = {at: at in faulty.get(count, ()) for at in units if at not in faulty.get("unsure", ())}
+        labels |= dict.fromkeys(kinds, known)
     row = {count: [0] for count in COUNTS.values()} | row
     return Example(document, fold, labels, row, weight=SOUND if row["system"] == PEOPLE else 1.0)
+
+
+def _telling(before: str, after: str) -> bool:
+    """A short number mostly comes twice by chance, and then its change is no fault."""
+    return any(len(number) > 3 for number in set(damages.NUMBER.findall(after)) - set(damages.NUMBER.findall(before)))
 
 
 def damaged(people: list[Example]) -> list[Example]:
@@ -79,6 +95,10 @@ def damaged(people: list[Example]) -> list[Example]:
             before = [unit.text for unit in source.document.units]
             if changed := [at for at, unit in enumerate(copy.units) if [unit.text] != before[at : at + 1]]:
                 labels = {kind: dict.fromkeys(changed if kind == "misplaced" else changed[:1], True)}
+                if kind == "contradiction":
+                    if not _telling(before[changed[0]], copy.units[changed[0]].text):
+                        continue
+                    labels = dict.fromkeys(LABELS["contradictions"], labels[kind])
                 found.append(Example(copy, source.fold, labels, original=source.document, weight=weight))
     return found
 
@@ -87,10 +107,10 @@ def examples(path: Path, by_system: bool = False) -> list[Example]:
     """Documents are dealt out among the folds, but a generated one may have its system's fold."""
     rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
     systems = sorted({row["system"] for row in rows} - {PEOPLE})
-    found = [
-        labelled(row, systems.index(row["system"]) if by_system and row["system"] != PEOPLE else at % FOLDS)
-        for at, row in enumerate(rows)
-    ]
+    found = []
+    for row in rows:
+        dealt = zlib.crc32(row.get("group", row["text"]).encode()) % FOLDS
+        found.append(labelled(row, systems.index(row["system"]) if by_system and row["system"] != PEOPLE else dealt))
     people = [each for each in found if each.row["system"] == PEOPLE]
     for corpus in sorted({each.row["corpus"] for each in people}):
         found += damaged([each for each in people if each.row["corpus"] == corpus])
@@ -98,15 +118,15 @@ def examples(path: Path, by_system: bool = False) -> list[Example]:
 
 
 def observe(found: list[Example], judge: Judge, encoder: Encoder) -> None:
-    """Runs the models. A damaged copy goes only through what its kind of fault needs."""
-    read = [each for each in found if set(each.labels) != {"repeat"}]
-    for each, readings in zip(read, reading.read(judge, [e.case.sentences for e in read], None), strict=True):
+    """Runs the models. A damaged copy's sentences are compared only as far as its kind of fault needs."""
+    for each, readings in zip(found, reading.read(judge, [e.case.sentences for e in found], None), strict=True):
         each.readings = readings
     related = [each for each in found if set(each.labels) not in ({"misplaced"}, {"name"})]
-    prose = [each.case.sentences for each in related]
+    lasts = [max((at for known in each.labels.values() for at in known), default=0) for each in related]
+    prose = [[s for s in each.case.sentences if s.unit <= last] for each, last in zip(related, lasts, strict=True)]
     vectors = encoder.embed([sentence.text for part in prose for sentence in part])
-    for each, relations in zip(related, reading.relate(judge, prose, vectors), strict=True):
-        each.case.relations = relations
+    for each, relations in zip(related, reading.relate(judge, prose, vectors, None), strict=True):
+        each.relations = relations
 
 
 def regression(inputs, labels, c: float, weights=None) -> np.ndarray:
@@ -135,40 +155,73 @@ def fit_probes(found: list[Example]) -> np.ndarray:
     return np.array(columns, np.float32).T
 
 
-def fit_kinds(found: list[Example]) -> dict[str, dict[str, float]]:
-    fitted = {}
-    for kind, gather in (pair for kinds in KINDS.values() for pair in kinds.items()):
+def fit_pair_probes(found: list[Example]) -> np.ndarray:
+    """A label is a sentence's. It goes to the pair that the judge's own verdict most suspects."""
+    columns = []
+    for which, kind in enumerate(PAIRED.values()):
         rows = [
-            (evidence.values, label, each.weight)
+            (max(relations, key=lambda relation: relation.verdict[which]).state, label)
             for each in found
-            if kind in each.labels
-            for evidence in gather(each.case)
-            if (label := each.labels[kind].get(each.case.sentences[evidence.sentence].unit)) is not None
+            for at, relations in each.relations.items()
+            if (label := each.labels.get(kind, {}).get(each.case.sentences[at].unit)) is not None
         ]
-        values, labels, weights = zip(*rows, strict=True)
-        coefficients = regression([list(each.values()) for each in values], labels, KIND_C, weights)
-        fitted[kind] = dict(zip([*values[0], "bias"], coefficients.astype(float).round(3).tolist(), strict=True))
-    return fitted
+        columns.append(regression(*zip(*rows, strict=True), PROBE_C))
+    return np.array(columns, np.float32).T
+
+
+def fit_kind(found: list[Example], kind: str, gather) -> dict[str, float]:
+    """A kind that has no values, or examples of only one outcome, gets the share of its examples that are faults."""
+    rows = [
+        (evidence.values, label, each.weight)
+        for each in found
+        if kind in each.labels
+        for evidence in gather(each.case)
+        if (label := each.labels[kind].get(each.case.sentences[evidence.sentence].unit)) is not None
+    ]
+    values, labels, weights = zip(*rows, strict=True) if rows else ([{}], [], [])
+    if not values[0] or len(set(labels)) < 2:
+        odds = (1 + sum(labels)) / (1 + len(labels) - sum(labels))
+        return dict.fromkeys(values[0], 0.0) | {"bias": round(float(np.log(odds)), 3)}
+    coefficients = regression([list(each.values()) for each in values], labels, KIND_C, weights)
+    return dict(zip([*values[0], "bias"], coefficients.astype(float).round(3).tolist(), strict=True))
+
+
+def fit_kinds(found: list[Example]) -> dict[str, dict[str, float]]:
+    return {kind: fit_kind(found, kind, gather) for kinds in KINDS.values() for kind, gather in kinds.items()}
+
+
+def probing(found: list[Example], judge: str, revision: str | None) -> Weights:
+    probes = fit_probes(found)
+    return Weights(judge, revision, probes[:-1], probes[-1], fit_pair_probes(found), {})
+
+
+def probed(each: Example, weights: Weights) -> Case:
+    states = ((read.whole, read.names.reshape(-1, len(weights.probes))) for read in each.readings)
+    readings = [reading.Reading(whole @ weights.probes, names @ weights.probes) for whole, names in states]
+    relations = {
+        at: [
+            replace(relation, state=relation.state @ weights.pair_probes[:-1] + weights.pair_probes[-1])
+            for relation in related
+        ]
+        for at, related in each.relations.items()
+    }
+    return Case(each.case.sentences, [weights.logits(read) for read in readings], relations)
 
 
 def fit(found: list[Example], judge: str, revision: str | None) -> Weights:
     """The regressions see each document through probes that were fitted without its fold, as new text will be seen."""
     for fold in {each.fold for each in found}:
-        probes = fit_probes([each for each in found if each.fold != fold])
-        weights = Weights(judge, revision, probes[:-1], probes[-1], {})
+        weights = probing([each for each in found if each.fold != fold], judge, revision)
         for each in (each for each in found if each.fold == fold):
-            states = ((read.whole, read.names.reshape(-1, len(weights.probes))) for read in each.readings)
-            probed = [reading.Reading(whole @ weights.probes, names @ weights.probes) for whole, names in states]
-            each.case = Case(each.case.sentences, [weights.logits(read) for read in probed], each.case.relations)
-    probes = fit_probes(found)
-    return Weights(judge, revision, probes[:-1], probes[-1], fit_kinds(found))
+            each.case = probed(each, weights)
+    return replace(probing(found, judge, revision), kinds=fit_kinds(found))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("examples", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--judge", default="cross-encoder/nli-deberta-v3-small")
+    parser.add_argument("--judge", default=JUDGE)
     parser.add_argument("--encoder", default=ENCODER)
     parser.add_argument("--by-system", action="store_true", help="leave out one whole system at a time")
     parser.add_argument("--family", nargs="*", default=[])

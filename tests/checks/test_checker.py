@@ -11,11 +11,13 @@ import tiny
 import torch
 import transformers
 
+from ladida.checks.attention import Attention, quicken
 from ladida.checks.checker import Checker
-from ladida.checks.evidence import PROBES
+from ladida.checks.evidence import PAIR_PROBES, PROBES
 from ladida.checks.findings import MEASURES, Checked, Fault
-from ladida.checks.judge import LAYERS, Judge, Passage
+from ladida.checks.judge import Judge, Passage
 from ladida.checks.proofreader import Proofreader
+from ladida.checks.reading import read, read_last
 from ladida.checks.sentences import sentences
 from ladida.checks.weights import FITTED, Weights
 from ladida.core.errors import LadidaError
@@ -32,7 +34,7 @@ TEXT = "## Cause\n\nThe pump in Hall Nine leaked 4 litres. We oiled the crane. T
 def parts(tmp_path_factory, tiny_encoder):
     folder, words = tmp_path_factory.mktemp("judge"), tiny.tokenizer()
     labels = dict(enumerate(["NEUTRAL", "ENTAILMENT", "CONTRADICTION"]))
-    sizes = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    sizes = {"hidden_size": WIDTH, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 32}
     torch.manual_seed(0)
     model = transformers.BertForSequenceClassification(
         transformers.BertConfig(vocab_size=len(words), id2label=labels, **sizes)
@@ -40,8 +42,10 @@ def parts(tmp_path_factory, tiny_encoder):
     model.classifier.bias.data = torch.tensor([0.0, 4.0, -4.0])
     model.save_pretrained(folder)
     words.save_pretrained(folder)
-    probes = np.random.default_rng(0).normal(0, 0.1, (LAYERS * WIDTH, len(PROBES)))
-    replace(Weights.load(FITTED), probes=probes, biases=np.zeros(len(PROBES))).save(folder / "weights.json")
+    probes = np.random.default_rng(0).normal(0, 0.1, (WIDTH, len(PROBES)))
+    pairs = np.vstack([np.zeros((WIDTH, len(PAIR_PROBES))), [-4, -1]])
+    weights = replace(Weights.load(FITTED), probes=probes, biases=np.zeros(len(PROBES)), pair_probes=pairs)
+    weights.save(folder / "weights.json")
     return {"device": "cpu", "judge": str(folder), "encoder": tiny_encoder, "weights": folder / "weights.json"}
 
 
@@ -69,6 +73,29 @@ def test_the_proofreader_judges_only_the_newest_sentence_and_keeps_nothing_on_di
     assert {fault.unit for fault in last} == {3}
     assert [fault.other for fault in last if fault.measure == "redundancy" and fault.probability > 0.5] == [1]
     assert not list(tmp_path.iterdir())
+
+
+def test_the_last_sentence_of_a_short_draft_is_read_as_in_the_finished_document(parts):
+    judge, probes = Judge(fetch(parts["judge"]), torch.device("cpu")), Weights.load(parts["weights"]).probes
+    found = sentences(parse("It leaked. We oiled the crane. It froze. Then Ada Moss came from Leeds."))
+    last, finished = read_last(judge, found, probes), read(judge, [found], probes)[0][-1]
+    assert last.whole == pytest.approx(finished.whole)
+    assert last.names == pytest.approx(finished.names) and len(last.names) == 2
+
+
+def test_the_quick_attention_gives_the_states_of_the_original():
+    sizes = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    relative = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]}
+    buckets = {"position_buckets": 8, "max_position_embeddings": 32, "norm_rel_ebd": "layer_norm"}
+    torch.manual_seed(0)
+    config = transformers.DebertaV2Config(vocab_size=50, initializer_range=0.3, **sizes, **relative, **buckets)
+    model = transformers.DebertaV2Model(config).eval().requires_grad_(False)
+    batches = [(torch.randint(50, (2, n)), torch.arange(n) < torch.tensor([[n], [1 + n // 2]])) for n in (1, 7, 32)]
+    before = [model(tokens, mask.long()).last_hidden_state[mask] for tokens, mask in batches]
+    quicken(model, 32)
+    assert isinstance(model.encoder.layer[0].attention.self, Attention)
+    for (tokens, mask), states in zip(batches, before, strict=True):
+        assert torch.allclose(model(tokens, mask.long()).last_hidden_state[mask], states, atol=1e-4)
 
 
 def test_verdicts_come_in_one_order_whatever_the_models_labels(parts):
@@ -140,8 +167,7 @@ def test_a_model_that_cannot_be_had_takes_only_its_own_measures(parts, missing, 
 
 def test_weights_of_another_judge_give_a_reason(parts):
     (checked,) = Checker(**parts | {"weights": FITTED}).check([parse(TEXT)])
-    assert "another judge" in checked.reasons["sense"]
-    assert checked.scores["redundancy"] is not None
+    assert all("another judge" in checked.reasons[measure] for measure in MEASURES)
 
 
 def test_weights_of_another_format_are_refused(tmp_path):
@@ -155,7 +181,8 @@ def test_the_judge_reads_ten_times_as_much_of_a_document_ten_times_as_long(check
 
     def counted(name, keys, compute):
         sizes[-1] += sum(map(len, keys))
-        return [np.zeros(3 if name == "verdicts" else len(json.loads(key)[1]) * len(PROBES)) for key in keys]
+        pair = 3 + len(PAIR_PROBES)
+        return [np.zeros(pair if name.startswith("pairs") else len(json.loads(key)[1]) * len(PROBES)) for key in keys]
 
     monkeypatch.setattr(checker._judging(), "_cached", counted)
     for count in (80, 800):

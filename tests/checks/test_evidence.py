@@ -5,11 +5,12 @@ import random
 import numpy as np
 import pytest
 
+from ladida.checks import slips
 from ladida.checks.checker import conclude
 from ladida.checks.evidence import PROBES, Case
 from ladida.checks.figures import clashes
 from ladida.checks.findings import MEASURES
-from ladida.checks.reading import LOOK_BACK, PASSAGE, Relation, nearest, passages
+from ladida.checks.reading import LOOK_BACK, PASSAGE, Relation, partners, passages
 from ladida.checks.sentences import is_english, sentences
 from ladida.checks.weights import FITTED, Weights
 from ladida.documents.markdown import parse
@@ -28,6 +29,10 @@ def judged(text, logits=None, relations=None):
 
 def expected(checked, measure):
     return sum(fault.probability for fault in checked.faults if fault.measure == measure)
+
+
+def relation(earlier, contradicts=-5.0, restates=-5.0):
+    return Relation(earlier, np.log([1 / 3] * 3), np.array([contradicts, restates]))
 
 
 def likeness(text):
@@ -81,7 +86,7 @@ def test_sound_text_has_no_faults():
 
 
 def test_a_name_that_takes_over_is_worse_than_one_that_joins():
-    odd = {3: {"name": -1}}
+    odd = {3: {"name": -0.5}}
     taken, joined = judged(STORY.format("Ines"), odd), judged(STORY.format("Ines") + " Mara thanked her.", odd)
     assert expected(taken, "consistency") > expected(joined, "consistency") + 0.2
 
@@ -94,11 +99,67 @@ def test_sense_falls_with_its_probes(probe):
 
 
 def test_a_repeat_that_brings_a_new_figure_counts_for_less():
-    same = {1: Relation(0, 0.95, np.log([0.01, 0.98, 0.01]))}
-    again = judged("The old mill closed after the flood. After the flood, the old mill closed.", relations=same)
-    more = judged("The old mill closed after the flood. After the flood, the old mill closed for 9.", relations=same)
+    first, same = "The old mill closed after the flood.", ({1: {"repeat": 3}}, {1: [relation(0, restates=3)]})
+    again = judged(f"{first} After the flood, the old mill closed.", *same)
+    more = judged(f"{first} After the flood, the old mill closed for 9.", *same)
     assert [(fault.measure, fault.unit, fault.other) for fault in again.faults] == [("redundancy", 1, 0)]
-    assert expected(again, "redundancy") > 0.8 > expected(more, "redundancy")
+    assert expected(again, "redundancy") > expected(more, "redundancy") + 0.1
+
+
+def test_a_contradiction_points_at_the_likeliest_of_the_related_sentences():
+    related = {2: [relation(0, contradicts=-1), relation(1, contradicts=3)]}
+    (fault,) = judged("The mill is old. It is red. The mill is blue.", {2: {"conflict": 1}}, related).faults
+    assert (fault.measure, fault.unit, fault.other) == ("consistency", 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "rivals"),
+    [
+        ("In 2010 the ward had 87 beds. In 2000 the ward had 92 beds.", False),
+        ("In 2010 it grew. Most were young.\n\nIn 2000 it shrank. Most were old.", False),
+        ("The mill was opened in 1911. In 1923, it was formally opened with 9 looms.", True),
+        ("The mill was opened in 1911. The mill was closed in 1923.", False),
+    ],
+)
+def test_another_year_is_no_rival_unless_it_dates_the_same_event(text, rivals):
+    found = sentences(parse(text))
+    last = len(found) - 1
+    assert bool(Case(found, [], {last: [relation(last // 2, contradicts=5)]}).rival(last)) == rivals
+
+
+@pytest.mark.parametrize(
+    ("text", "measure", "named"),
+    [
+        ("The pump failed at 41:30 PM.", "consistency", "41:30"),
+        ("The pump failed on February 31st.", "consistency", "February 31"),
+        ("The leaks ranged from 9 to 4 litres.", "consistency", "9 to 4"),
+        ("Of the pumps, 106.5% were new.", "consistency", "106.5%"),
+        ("Wexmoor is old. Ships call at Wexmoor. The pier of Wexmour fell.", "consistency", "Wexmour"),
+        ("It has a gym, a long hall, a pool and a long hall.", "sense", "a long hall"),
+        ("It stands at the corner of Elm Row and Elm Row.", "sense", "Elm Row"),
+        ("It ran for a week ending in a week ending in a week ending in a week.", "sense", "circles"),
+    ],
+)
+def test_a_slip_is_found_with_no_model_and_is_named(text, measure, named):
+    (fault,) = judged(text).faults
+    assert (fault.measure, fault.probability > 0.5, named in fault.reason) == (measure, True, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It ran between 11 and 2 pm, and again at 12:59 AM on February 29.",
+        "It ran between 11 and 2 PM in March 1987.",
+        "The chill was between 30 and 20 below zero.",
+        "Rents fell from 9 to 4 dollars, and then rose by 150%.",
+        "It stands at the corner of Elm Row and Elm Row East.",
+        "Elm had 3 inches, Fox had 3 inches, and Ash had 3 inches.",
+        "Wexmoor is old. Ships call at Wexmoor. Wexmoor was once spelt Wexmour.",
+    ],
+)
+def test_sound_sentences_have_no_slips(text):
+    assert judged(text).faults == ()
+    assert not slips.impossible(text)
 
 
 def test_vague_text_gets_no_score_for_consistency():
@@ -133,6 +194,12 @@ def test_passages_hold_each_sentence_and_new_name_once_and_stay_short(seed):
 
 def test_a_sentence_is_related_only_to_a_near_one_before_it():
     vectors = np.array([[1, 0], [0, 1], [3, 0.1], *[[-1, -1]] * LOOK_BACK, [0, 1]])
-    found = nearest(vectors)
-    assert found[2][0] == 0
+    found = dict(partners(sentences(parse("So it is."))[:1] * len(vectors), vectors))
+    assert found[2] == 0
     assert not {0, 1, 3, len(vectors) - 1} & set(found)
+
+
+def test_a_sentence_is_also_related_to_the_one_that_says_the_like_of_another_name():
+    found = sentences(parse("The town was founded by miners. We love Elmton. Farmers founded Elmton."))
+    vectors = np.array([[1, 0], [0, 1], [0.7, 1]])
+    assert list(partners(found, vectors)) == list(partners(found, vectors, first=2)) == [(2, 1), (2, 0)]

@@ -21,9 +21,9 @@ from ladida.engine.encoder import Encoder
 from ladida.engine.pretrained import fetch
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-FAINTEST = 0.05  # a fault that is less probable is left out
+FAINTEST = 0.1  # a fault that is less probable is left out
 ROUND = 16  # documents that go through the models together
-READ, RELATED = ("consistency", "sense"), ("consistency", "redundancy")  # the measures that need each pass
+RELATED = ("consistency", "redundancy")  # the measures that need sentences compared
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class Checker:
             prose = [sentences(document) for document in part]
             refusals = [_refusal(found) for found in prose]
             judged = {at: found for at, found in enumerate(prose) if not refusals[at]}
-            relations, logits = attempt(self._relate, RELATED), attempt(self._read, READ)
+            relations, logits = attempt(self._relate, RELATED), attempt(self._read, MEASURES)
             for at, document in enumerate(part):
                 reasons = {measure: why for measure in asked if (why := refusals[at] or failed.get(measure))}
                 case = Case(prose[at], logits.get(at, []), relations.get(at, {}))
@@ -79,10 +79,11 @@ class Checker:
         found = reading.read(self._judging(), documents, self.weights.probes)
         return [[self.weights.logits(each) for each in readings] for readings in found]
 
-    def _relate(self, documents: list[list[Sentence]]) -> list[dict[int, Relation]]:
+    def _relate(self, documents: list[list[Sentence]]) -> list[dict[int, list[Relation]]]:
         judge = self._judging()
         self._encoder = self._encoder or Encoder(fetch(self._names[1]), self.device)
-        return reading.relate(judge, documents, self._encoder.embed([s.text for found in documents for s in found]))
+        vectors = self._encoder.embed([sentence.text for found in documents for sentence in found])
+        return reading.relate(judge, documents, vectors, self.weights.pair_probes)
 
 
 def _refusal(found: Sequence[Sentence]) -> str | None:

@@ -10,13 +10,16 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit
 
-from ladida.checks.figures import Clash, apart, clashes
+from ladida.checks import slips
+from ladida.checks.figures import Clash, apart, clashes, redated
 from ladida.checks.reading import Relation
 from ladida.checks.sentences import Sentence
 
 # The last reads a name, and the others a sentence.
-PROBES = ("nonsense", "conflict", "misplaced", "stranger", "name")
+PROBES = ("nonsense", "conflict", "misplaced", "stranger", "repeat", "name")
+PAIR_PROBES = ("contradicts", "restates")  # these read a sentence together with an earlier one
 USUAL, USUAL_SENTENCES = -3.5, 2  # a logit and its weight, towards which a short document's mean is drawn
+LOOPING = 0.24  # the share of a sentence that must come again for it to be a loop
 LIKE, ALIKE = 0.5, 0.75  # the likeness at which a clash of figures starts to count, and counts in full
 
 
@@ -36,7 +39,7 @@ class Case:
 
     sentences: Sequence[Sentence]
     logits: Sequence[dict[str, float]]  # of each probe, for each sentence
-    relations: dict[int, Relation]
+    relations: dict[int, list[Relation]]
 
     @cached_property
     def clashes(self) -> list[Clash | None]:
@@ -47,14 +50,21 @@ class Case:
         """The log of the share of nonsense. Faults gather in documents, so it bears on each of their sentences."""
         return math.log(expit([each["nonsense"] for each in self.logits] + [USUAL] * USUAL_SENTENCES).mean())
 
-    def verdict(self, at: int, which: int) -> float:
-        return math.exp(self.relations[at].verdict[which]) if at in self.relations else 0.0
+    @cached_property
+    def unrest(self) -> list[float]:
+        """For each sentence, the log of the share of conflicts and repeats among the others."""
+        each = expit([[logits["conflict"], logits["repeat"]] for logits in self.logits]).sum(1)
+        others = each.sum() - each + USUAL_SENTENCES * expit(USUAL)
+        return np.log(others / (len(each) - 1 + USUAL_SENTENCES)).tolist()
 
-    def disputed(self, at: int) -> bool:
-        """Whether the sentence may contradict one that can be pointed at."""
-        if self.clashes[at]:
-            return True
-        return self.verdict(at, 0) > 0.5 and not apart(self.sentences[self.relations[at].earlier], self.sentences[at])
+    def rival(self, at: int) -> Relation | None:
+        """The earlier sentence that this one likeliest contradicts. Figures of another year are no rivals."""
+        rivals = []
+        for relation in self.relations.get(at, []):
+            pair = self.sentences[relation.earlier], self.sentences[at]
+            if not apart(*pair) or redated(*pair):
+                rivals.append(relation)
+        return max(rivals, key=lambda relation: relation.state[0], default=None)
 
 
 def _cover(sentence: Sentence, other: Sentence) -> float:
@@ -65,7 +75,12 @@ def _cover(sentence: Sentence, other: Sentence) -> float:
 def nonsense(case: Case) -> Iterator[Evidence]:
     for at, sentence in enumerate(case.sentences):
         echo = 1 - len(set(sentence.stems)) / len(sentence.stems) if sentence.stems else 0.0
-        values = {"probe": case.logits[at]["nonsense"], "suspicion": case.suspicion, "echo": echo}
+        values = {
+            "probe": case.logits[at]["nonsense"],
+            "suspicion": case.suspicion,
+            "unrest": case.unrest[at],
+            "echo": echo,
+        }
         yield Evidence(at, values, "it goes round in circles" if echo > 0.3 else "it makes little sense here")
 
 
@@ -77,34 +92,56 @@ def misplaced(case: Case) -> Iterator[Evidence]:
         yield Evidence(at, {"probe": min(logit, mean)}, "it seems to be out of order")
 
 
+def loop(case: Case) -> Iterator[Evidence]:
+    for at, sentence in enumerate(case.sentences):
+        if item := slips.doubled(sentence.text):
+            yield Evidence(at, {}, f'it lists "{item}" twice')
+        elif slips.looping(sentence.text) > LOOPING:
+            yield Evidence(at, {}, "it goes round in circles")
+
+
+def impossible(case: Case) -> Iterator[Evidence]:
+    for at, sentence in enumerate(case.sentences):
+        if figure := slips.impossible(sentence.text):
+            yield Evidence(at, {}, f'"{figure}" cannot be right')
+
+
+def respelt(case: Case) -> Iterator[Evidence]:
+    for at, names in enumerate(slips.respelt(case.sentences)):
+        if names:
+            yield Evidence(at, {}, f"it has {names[0]} where earlier sentences had {names[1]}")
+
+
+def clash(case: Case) -> Iterator[Evidence]:
+    for at, found in enumerate(case.clashes):
+        if found:
+            ours, theirs = case.sentences[at].names, case.sentences[found.earlier.sentence].names
+            values = {
+                "likeness": min(1.0, (found.likeness - LIKE) / (ALIKE - LIKE)),
+                "renamed": float(bool(ours - theirs and theirs - ours)),
+                "probe": case.logits[at]["conflict"],
+            }
+            reason = f"it gives {found.later.text} where an earlier sentence gave {found.earlier.text}"
+            yield Evidence(at, values, reason, found.earlier.sentence)
+
+
 def contradiction(case: Case) -> Iterator[Evidence]:
-    for at in filter(case.disputed, range(len(case.sentences))):
-        if clash := case.clashes[at]:
-            other = clash.earlier.sentence
-            reason = f"it gives {clash.later.text} where an earlier sentence gave {clash.earlier.text}"
-        else:
-            other, reason = case.relations[at].earlier, "it contradicts an earlier sentence"
-        sentence, earlier = case.sentences[at], case.sentences[other]
-        ours, theirs = sentence.numbers - sentence.years, earlier.numbers - earlier.years
-        values = {
-            "clash": min(1.0, (clash.likeness - LIKE) / (ALIKE - LIKE)) if clash else 0.0,
-            "renamed": float(bool(sentence.names - earlier.names and earlier.names - sentence.names)),
-            "dated": float(bool(ours and theirs and not ours & theirs and _dated_alike(earlier, sentence))),
-            "probe": case.logits[at]["conflict"],
-            "suspicion": case.suspicion,
-        }
-        yield Evidence(at, values, reason, other)
-
-
-def _dated_alike(earlier: Sentence, later: Sentence) -> bool:
-    """Whether both name the same year, and do not just stand under it."""
-    return bool(earlier.years & earlier.numbers & later.numbers)
+    for at, sentence in enumerate(case.sentences):
+        if not case.clashes[at] and (rival := case.rival(at)):
+            values = {
+                "pair probe": float(rival.state[0]),
+                "probe": case.logits[at]["conflict"],
+                "redated": float(redated(case.sentences[rival.earlier], sentence)),
+                "suspicion": case.suspicion,
+                "unrest": case.unrest[at],
+            }
+            yield Evidence(at, values, "it seems to contradict an earlier sentence", rival.earlier)
 
 
 def conflict(case: Case) -> Iterator[Evidence]:
     for at in range(len(case.sentences)):
-        if not case.disputed(at):
-            values = {"probe": case.logits[at]["conflict"], "suspicion": case.suspicion}
+        if not case.clashes[at] and not case.rival(at):
+            values = {"probe": case.logits[at]["conflict"], "suspicion": case.suspicion, "unrest": case.unrest[at]}
             yield Evidence(at, values, "it seems not to agree with the rest")
 
 
@@ -137,16 +174,19 @@ def new_name(case: Case) -> Iterator[Evidence]:
 def repeat(case: Case) -> Iterator[Evidence]:
     numbers, names = set[str](), set[str]()
     for at, sentence in enumerate(case.sentences):
-        if relation := case.relations.get(at):
-            earlier = case.sentences[relation.earlier]
+        if relation := max(case.relations.get(at, []), key=lambda each: each.state[1], default=None):
+            earlier, figures = case.sentences[relation.earlier], sentence.numbers - sentence.years
             values = {
-                "entailment": case.verdict(at, 1),
-                "similarity": relation.similarity,
+                "pair probe": float(relation.state[1]),
+                "probe": case.logits[at]["repeat"],
+                "unrest": case.unrest[at],
+                "length": math.log(len(sentence.text)),
+                "quoted": float(any(mark in sentence.text for mark in '"“”')),
                 "cover": _cover(sentence, earlier),
                 "new number": float(not sentence.numbers <= numbers),
                 "new name": float(not sentence.names <= names),
                 # An opening's figure may be given again in its own section.
-                "from opening": float(earlier.section == 0 < sentence.section and bool(sentence.numbers)),
+                "from opening": float(earlier.section == 0 < sentence.section and bool(figures & earlier.numbers)),
             }
             yield Evidence(at, values, "it says again what an earlier sentence said", relation.earlier)
         numbers |= sentence.numbers
@@ -154,7 +194,15 @@ def repeat(case: Case) -> Iterator[Evidence]:
 
 
 KINDS: dict[str, dict[str, Callable[[Case], Iterator[Evidence]]]] = {
-    "consistency": {"contradiction": contradiction, "conflict": conflict, "subject": new_subject, "name": new_name},
-    "sense": {"nonsense": nonsense, "misplaced": misplaced},
+    "consistency": {
+        "clash": clash,
+        "contradiction": contradiction,
+        "conflict": conflict,
+        "impossible": impossible,
+        "subject": new_subject,
+        "name": new_name,
+        "spelling": respelt,
+    },
+    "sense": {"nonsense": nonsense, "loop": loop, "misplaced": misplaced},
     "redundancy": {"repeat": repeat},
 }

@@ -10,6 +10,7 @@ from ladida.checks.sentences import LABEL, NUMBER, YEAR, Sentence, stems
 BEFORE, AFTER = 4, 3  # the content words on each side that say what a figure is of
 REMEMBERED = 40  # figures for each word, which keeps the time linear
 
+_EVENT = re.compile(r"\b(?:was|were) (?:\w+ly |first |then )?(\w+ed|built|born|sold)\b")
 _BREAK = re.compile(r"[,;:()]| (?:and|but|while|with|versus) ")
 
 
@@ -51,6 +52,14 @@ def _figures(at: int, text: str) -> list[Figure]:
 def apart(earlier: Sentence, later: Sentence) -> bool:
     """Whether two sentences speak of different years."""
     return bool(earlier.years and later.years) and earlier.years.isdisjoint(later.years)
+
+
+def redated(earlier: Sentence, later: Sentence) -> bool:
+    """Whether both give a year to the same event, as in "was sold in 1911" and "In 1923, it was sold again"."""
+    dated = all(sentence.years & sentence.numbers for sentence in (earlier, later))
+    return (
+        dated and apart(earlier, later) and not set(_EVENT.findall(earlier.text)).isdisjoint(_EVENT.findall(later.text))
+    )
 
 
 def _likeness(a: Figure, b: Figure, earlier: Sentence, later: Sentence) -> float:

@@ -8,21 +8,24 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
 
+from ladida.checks.attention import quicken
 from ladida.core.errors import LadidaError
+from ladida.core.hardware import choose_precision
 from ladida.engine import int8, matrices
 from ladida.engine.pretrained import Pretrained, loading
 from ladida.engine.vector_cache import VectorCache
 
 VERDICTS = ("contradiction", "entailment", "neutral")
-LAYERS = 2  # the last ones, whose states are read
+LAYER = -3  # whose states are read. The last two know little but entailment.
 MOST_TOKENS = 512
-BATCH_CHARACTERS = 6000
+OUTLIERS = 16  # channels that are too large for 8 bits
+BATCH_CHARACTERS = 2000
 TYPICAL = (  # text on which the scales of the 8-bit products are set
     "On 14 March 1987, Dr. Amara Okafor left Lisbon with 3,250 samples (about 62.5% of the stock). "
     '"Why not wait?" her brother asked, but she did not answer. The ship met heavy rain, and two masts were lost.',
@@ -41,22 +44,32 @@ class Judge:
     def __init__(self, source: Pretrained, device: torch.device, remembers: bool = True) -> None:
         self.source, self.device, self.remembers = source, device, remembers
 
-    def compare(self, pairs: Sequence[tuple[str, str]]) -> list[np.ndarray]:
-        """For each premise and hypothesis, the log probabilities of `VERDICTS`."""
-        return self._cached("verdicts", [json.dumps(pair) for pair in pairs], self._compare)
+    def compare(self, pairs: Sequence[tuple[str, str]], probes: np.ndarray | None = None) -> list[np.ndarray]:
+        """For each premise and hypothesis, the log probabilities of `VERDICTS`, and then the state they come from.
+
+        That state is multiplied by `probes` [width + 1, count] if they are given, whose last row is added.
+        """
+
+        def compute(batch: list[Any]) -> list[np.ndarray]:
+            verdicts, states = self._compare(batch)
+            states = states if probes is None else self._probed(states, probes[:-1]) + probes[-1]
+            return list(np.hstack([verdicts, states]))
+
+        return self._cached(f"pairs {_name(probes)}", [json.dumps(pair) for pair in pairs], compute)
 
     def read(self, passages: Sequence[Passage], probes: np.ndarray | None = None) -> list[np.ndarray]:
         """For each passage, the mean state of each span [spans, width], times `probes` [width, count] if given."""
 
         def compute(batch: list[Any]) -> list[np.ndarray]:
-            states = self._read(batch)
-            if probes is not None and len(probes) != states[0].shape[1]:
-                raise LadidaError(f"{self.source.name}: the checks' weights were fitted on another judge. Use that.")
-            return [(rows if probes is None else rows @ probes).ravel() for rows in states]
+            return [self._probed(states, probes).ravel() for states in self._read(batch)]
 
-        name = "states" if probes is None else hashlib.sha256(probes.tobytes()).hexdigest()
-        rows = self._cached(name, [json.dumps(astuple(passage)) for passage in passages], compute)
+        rows = self._cached(f"spans {_name(probes)}", [json.dumps(astuple(passage)) for passage in passages], compute)
         return [row.reshape(len(passage.spans), -1) for row, passage in zip(rows, passages, strict=True)]
+
+    def _probed(self, states: np.ndarray, probes: np.ndarray | None) -> np.ndarray:
+        if probes is not None and len(probes) != states.shape[1]:
+            raise LadidaError(f"{self.source.name}: the checks' weights were fitted on another judge. Use that.")
+        return states if probes is None else states @ probes
 
     def _cached(self, name: str, keys: list[str], compute: Callable[[list[Any]], list[np.ndarray]]) -> list[np.ndarray]:
         if not self.remembers:
@@ -84,7 +97,10 @@ class Judge:
             labels = [model.config.id2label[at].lower() for at in range(model.config.num_labels)]
             order = [labels.index(verdict) for verdict in VERDICTS]
         model.eval().requires_grad_(False).to(self.device)
-        if self.device.type == "cpu":
+        quicken(model.base_model, MOST_TOKENS)
+        if self.device.type == "cpu" and choose_precision("auto", self.device) == torch.bfloat16:
+            matrices.tune(model.to(torch.bfloat16).base_model, torch.bfloat16)
+        elif self.device.type == "cpu":
             _round(model.base_model, tokenizer(*TYPICAL, truncation=True, return_tensors="pt"))
         return model, tokenizer, order
 
@@ -94,21 +110,26 @@ class Judge:
         tokens = tokenizer(*columns, padding=True, truncation=True, max_length=most, return_tensors="pt", **options)
         return tokens.to(self.device)
 
-    def _compare(self, pairs: list[Any]) -> list[np.ndarray]:
+    def _compare(self, pairs: list[Any]) -> tuple[np.ndarray, np.ndarray]:
         model, _, order = self._loaded
-        logits = model(**self._tokenize([a for a, _ in pairs], [b for _, b in pairs])).logits
-        return list(logits[:, order].log_softmax(-1).cpu().numpy())
+        output = model(**self._tokenize([a for a, _ in pairs], [b for _, b in pairs]), output_hidden_states=True)
+        verdicts = output.logits[:, order].float().log_softmax(-1)
+        return verdicts.cpu().numpy(), output.hidden_states[-1][:, 0].float().cpu().numpy()
 
     def _read(self, passages: list[Any]) -> list[np.ndarray]:
         tokens = self._tokenize([text for text, _ in passages], return_offsets_mapping=True)
         ends = tokens.pop("offset_mapping")[..., 1]
-        states = torch.cat(self._loaded[0].base_model(**tokens, output_hidden_states=True).hidden_states[-LAYERS:], -1)
+        states = self._loaded[0].base_model(**tokens, output_hidden_states=True).hidden_states[LAYER].float()
         means = []
         for (_, spans), end, state in zip(passages, ends, states, strict=True):
             bounds = torch.tensor(spans, device=self.device)
             inside = ((end > bounds[:, :1]) & (end <= bounds[:, 1:])).float()
             means.append((inside @ state / inside.sum(1, keepdim=True).clamp(min=1)).cpu().numpy())
         return means
+
+
+def _name(probes: np.ndarray | None) -> str:
+    return "states" if probes is None else hashlib.sha256(probes.tobytes()).hexdigest()
 
 
 def _batches(keys: list[str]) -> Iterator[list[str]]:
@@ -140,4 +161,4 @@ def _round(model: torch.nn.Module, tokens: Any) -> None:
         model(**tokens)
     for part, typical in inputs.items():
         if len(typical) > 1:
-            part.typical = typical.clone()
+            part.typical, part.rounding = typical.clone(), partial(int8.Product, outliers=OUTLIERS)

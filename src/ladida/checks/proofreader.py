@@ -43,13 +43,11 @@ class Proofreader:
         (judge, encoder), last = self._models, len(found) - 1
         for at, sentence in enumerate(found):
             if at == last or sentence.text not in memory:
-                (rows,) = judge.read(list(reading.passages(found[: at + 1], at)), self.weights.probes)
-                logits = self.weights.logits(reading.Reading(rows[0], rows[1:]))
+                logits = self.weights.logits(reading.read_last(judge, found[: at + 1], self.weights.probes))
                 memory[sentence.text] = logits, encoder.encode([sentence.text])[0]
-        known, relations = [memory[sentence.text] for sentence in found], {}
-        if partner := reading.nearest(np.stack([vector for _, vector in known])).get(last):
-            (verdict,) = judge.compare([reading.pair(found[partner[0]], found[last])])
-            relations[last] = reading.Relation(*partner, verdict)
+        known = [memory[sentence.text] for sentence in found]
+        vectors = np.stack([vector for _, vector in known])
+        (relations,) = reading.relate(judge, [found], vectors, self.weights.pair_probes, last)
         case = Case(found, [logits for logits, _ in known], relations)
         faults = (fault for measure in MEASURES for fault in faults_of(case, self.weights, measure))
         return [fault for fault in faults if fault.unit == found[last].unit]

@@ -1,17 +1,20 @@
-"""What the models make of a document: each sentence in its context, and each beside the earlier one most like it."""
+"""What the models make of a document: each sentence in its context, and each beside the earlier ones most like it."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from ladida.checks.judge import Judge, Passage
-from ladida.checks.sentences import Sentence
+from ladida.checks.judge import VERDICTS, Judge, Passage
+from ladida.checks.sentences import Sentence, stems
 
 PASSAGE, CONTEXT, PAIRED = 1000, 200, 400  # characters: of new text, of a sentence of context, of one of a pair
-RELATED = 0.5  # the least cosine at which two sentences are compared
-LOOK_BACK = 2000  # sentences, which keeps the time linear
+RECENT = 300  # characters before an unfinished document's last sentence that are read with it
+RELATED, OVERLAPPING = 0.55, 0.25  # the least cosine, or else overlap, at which two sentences are compared
+LOOK_BACK, REMEMBERED = 2000, 20  # sentences, in all and for each word, which keeps the time linear
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,8 @@ class Reading:
 @dataclass(frozen=True)
 class Relation:
     earlier: int
-    similarity: float
     verdict: np.ndarray  # the log probabilities of contradiction, entailment and neither
+    state: np.ndarray  # the judge's, of the two sentences together, or its probes
 
 
 def passages(sentences: Sequence[Sentence], at: int = 0) -> Iterator[Passage]:
@@ -53,29 +56,58 @@ def read(judge: Judge, documents: Sequence[Sequence[Sentence]], probes: np.ndarr
     ]
 
 
-def nearest(vectors: np.ndarray) -> dict[int, tuple[int, float]]:
-    """For each sentence that has a related one before it, which is the nearest, and how near."""
+def read_last(judge: Judge, sentences: Sequence[Sentence], probes: np.ndarray) -> Reading:
+    start, size = len(sentences) - 1, 0
+    while start and (size := size + len(sentences[start - 1].text)) <= RECENT:
+        start -= 1
+    *_, passage = passages(sentences, start)
+    whole, *names = judge.read([passage], probes)[0][-1 - len(sentences[-1].introduced) :]
+    return Reading(whole, np.array(names))
+
+
+def _overlaps(own: set[str], said: dict[str, list[int]], words: list[set[str]]) -> dict[int, float]:
+    """With each recent sentence that shares a word. A word counts for less the more often it has come."""
+
+    def weight(some: set[str]) -> float:
+        return math.fsum(max(1, len(said.get(word, ()))) ** -0.5 for word in some)
+
+    sharing, whole = {at for word in own for at in said.get(word, ())[-REMEMBERED:]}, weight(own) + 0.5
+    return {at: weight(own & words[at]) / math.sqrt(whole * (weight(words[at]) + 0.5)) for at in sorted(sharing)}
+
+
+def partners(sentences: Sequence[Sentence], vectors: np.ndarray, first: int = 1) -> Iterator[tuple[int, int]]:
+    """For each sentence from `first` on, the earlier one nearest in meaning, and the one most alike in what it says.
+
+    The second leaves names aside, so "Elmton was founded in 1850" finds "The town was founded in 1861".
+    """
     vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-    found = {}
-    for at in range(1, len(vectors)):
-        start = max(0, at - LOOK_BACK)
-        cosines = vectors[start:at] @ vectors[at]
-        if cosines.max() >= RELATED:
-            found[at] = start + int(cosines.argmax()), float(cosines.max())
-    return found
+    words = [set(sentence.stems).difference(stems(" ".join(sentence.names))) for sentence in sentences]
+    said: dict[str, list[int]] = defaultdict(list)
+    for at, own in enumerate(words):
+        if at >= max(1, first):
+            start, overlaps = max(0, at - LOOK_BACK), _overlaps(own, said, words)
+            nearest = start + int((vectors[start:at] @ vectors[at]).argmax())
+            cosines = {other: float(vectors[other] @ vectors[at]) for other in (nearest, *overlaps)}
+            _, likest = max((overlaps.get(other, 0) + cosine / 2, other) for other, cosine in cosines.items())
+            found = [nearest] * (cosines[nearest] >= RELATED) + [likest] * (overlaps.get(likest, 0) >= OVERLAPPING)
+            yield from ((at, earlier) for earlier in dict.fromkeys(found))
+        for word in own:
+            said[word].append(at)
 
 
-def pair(earlier: Sentence, later: Sentence) -> tuple[str, str]:
-    return earlier.text[:PAIRED], later.text[:PAIRED]
-
-
-def relate(judge: Judge, documents: Sequence[Sequence[Sentence]], vectors: np.ndarray) -> list[dict[int, Relation]]:
+def relate(
+    judge: Judge,
+    documents: Sequence[Sequence[Sentence]],
+    vectors: np.ndarray,
+    probes: np.ndarray | None,
+    first: int = 1,
+) -> list[dict[int, list[Relation]]]:
     """`vectors` embed the sentences of all the documents, in order."""
-    partners = [nearest(part) for part in np.split(vectors, np.cumsum([len(each) for each in documents])[:-1])]
-    pairs = [
-        pair(sentences[earlier], sentences[later])
-        for sentences, found in zip(documents, partners, strict=True)
-        for later, (earlier, _) in found.items()
-    ]
-    verdicts = iter(judge.compare(pairs))
-    return [{later: Relation(*partner, next(verdicts)) for later, partner in found.items()} for found in partners]
+    parts = np.split(vectors, np.cumsum([len(each) for each in documents])[:-1])
+    found = [(n, *pair) for n, part in enumerate(parts) for pair in partners(documents[n], part, first)]
+    pairs = [(documents[n][earlier].text[:PAIRED], documents[n][at].text[:PAIRED]) for n, at, earlier in found]
+    relations: list[dict[int, list[Relation]]] = [{} for _ in documents]
+    for (n, at, earlier), row in zip(found, judge.compare(pairs, probes), strict=True):
+        verdict, state = np.split(row, [len(VERDICTS)])
+        relations[n].setdefault(at, []).append(Relation(earlier, verdict, state))
+    return relations
