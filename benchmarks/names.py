@@ -89,6 +89,7 @@ def train(path, planted, given, replacing):
     """It also keeps the documents as training saw them."""
     checkpoint = path.with_suffix(".checkpoint")
     options = {"steps": given.steps, "size": given.size, "replace_names": replacing, "seed": given.seed}
+    options |= {"fields": given.fields, "settings": dict(change.split("=") for change in given.set)}
     with patch.object(recipe, "split", wraps=recipe.split) as split:
         model = Ladida.train(planted, checkpoint=checkpoint, resume=checkpoint.exists(), progress=tell, **options)
     model.save(path, overwrite=True)
@@ -98,7 +99,7 @@ def train(path, planted, given, replacing):
 
 def report(path, names, sources, test):
     documents = read(path).documents
-    texts, findings = list(map(str, documents)), list(sources.audit(documents))
+    texts, findings = ["\n".join([str(d), *d.fields.values()]) for d in documents], list(sources.audit(documents))
     for what, wanted in (("whole names", names), ("surnames", list(map(surname, names)))):
         out = search(wanted, texts)
         listed = sum(any(holds(name, found.text) for found in findings[at].names) for name, at in out)
@@ -192,6 +193,8 @@ def main():
     parser.add_argument("--guarded", type=int, default=500, help="records to write under the guard")
     parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--size", help="a writer in place of the default preset's")
+    parser.add_argument("--fields", help="the columns to learn too, with the records preset")
+    parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="settings to train with")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     (work := given.work).mkdir(parents=True, exist_ok=True)

@@ -15,6 +15,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, stdev
+from unittest.mock import patch
 
 import numpy as np
 import record_rules
@@ -57,21 +58,31 @@ def train(given: argparse.Namespace) -> None:
     (given.work / "training.json").write_text(json.dumps(cost()))
 
 
-def write(given: argparse.Namespace) -> None:
-    """It keeps each record's first draft too, which is what the model would give with no rewrites."""
+def load(given: argparse.Namespace, **settings: object):
     from ladida import Ladida
 
-    model, first = Ladida.load(given.work / "model"), {}
-    reviewed = model.preset._reviewed
+    return Ladida.load(given.work / "model", settings=dict(change.split("=") for change in given.set) | settings)
 
-    def keeping(draft, plan):
-        first.setdefault(plan.index, {"text": str(draft), "fields": plan.fields, "drafts": 0})["drafts"] += 1
-        return reviewed(draft, plan)
 
-    model.preset._reviewed = keeping
-    with Progress() as progress:
-        Job(model, given.records, seed=given.seed, progress=progress).save(given.out, overwrite=True)
-    given.out.with_suffix(".json").write_text(json.dumps({"cost": cost(), "first": list(first.values())}))
+def write(given: argparse.Namespace) -> None:
+    from ladida.systems.records.row import RecordRow
+
+    drafts, best = [], RecordRow.document
+
+    def counting(row):
+        drafts.append(len(row.drafts))
+        return best(row)
+
+    with Progress() as progress, patch.object(RecordRow, "document", counting):
+        Job(load(given), given.records, seed=given.seed, progress=progress).save(given.out, overwrite=True)
+    given.out.with_suffix(".json").write_text(json.dumps({"cost": cost(), "drafts": fmean(drafts)}))
+
+
+def unchecked(given: argparse.Namespace) -> None:
+    """The same rows, with nothing redrawn or withheld."""
+    model = load(given, redraws=0, rewrites=0)
+    made = model.write([model.plan(seed=given.seed, index=at) for at in range(min(given.records, SCORED))])
+    given.first.write_text(json.dumps([{"text": str(d), "fields": d.fields} for d in made]))
 
 
 def agreement(sets: dict[str, list[Document]], rules) -> None:
@@ -131,14 +142,14 @@ def report(given: argparse.Namespace) -> None:
     paths = given.out, table(given, "train"), table(given, given.test)
     made, real, test = (read(path, ReadOptions(**given.reading)).documents for path in paths)
     run = json.loads(given.out.with_suffix(".json").read_text())
-    first = [replace(parse(own["text"]), fields=own["fields"]) for own in run["first"]]
-    drafts = fmean(own["drafts"] for own in run["first"])
+    drafts = json.loads(given.first.read_text()) if given.first.exists() else []
+    first = {"unchecked": [replace(parse(own["text"]), fields=own["fields"]) for own in drafts]} if drafts else {}
     print(f"Training on {len(real):,} records: {(given.work / 'training.json').read_text()}")
-    print(f"Writing {len(made):,} of {len(first):,} records, in {drafts:.2f} drafts each: {json.dumps(run['cost'])}")
+    print(f"Writing {len(made):,} of {given.records:,} records, in {run['drafts']:.2f} drafts each: {run['cost']}")
     ours, theirs = (fmean(len(str(document).split()) for document in some) for some in (made, test))
     print(f"Mean words: {ours:.0f}, and people's {theirs:.0f}")
     rules = record_rules.storm if given.reading is STORMS else record_rules.city
-    agreement({"people": test, "first drafts": first[:SCORED], "records": made[:SCORED]}, rules)
+    agreement({"people": test, **first, "records": made[:SCORED]}, rules)
     utility(made[:SCORED], real, test)
     faithfulness(given)
     columns = fidelity.common_columns([d.fields for d in made], [d.fields for d in real])
@@ -154,14 +165,18 @@ def main() -> None:
     parser.add_argument("--records", type=int, default=SCORED, help=f"to write; the first {SCORED} are scored")
     parser.add_argument("--seed", type=int, default=0, help="of the records")
     parser.add_argument("--test", default="test", help="the split to score on")
-    parser.add_argument("--only", choices=("train", "write", "rows"), help="run this step alone")
+    parser.add_argument("--only", choices=("train", "write", "unchecked", "rows"), help="run this step alone")
+    parser.add_argument("--unchecked", action="store_true", help="also write the scored rows with no redrawing")
+    parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE", help="settings to write with")
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     given.reading = STORMS if (given.corpus / "train.csv").exists() else CITIES
-    given.out = given.work / f"records-{given.records}-{given.seed}.csv"
+    name = "-".join(map(str, [given.records, given.seed, *given.set]))
+    given.out, given.first = given.work / f"records-{name}.csv", given.work / f"unchecked-{name}.json"
     if given.only:
-        return {"train": train, "write": write, "rows": faithfulness}[given.only](given)
-    for step, made in (("train", given.work / "model"), ("write", given.out.with_suffix(".json"))):
+        return {"train": train, "write": write, "unchecked": unchecked, "rows": faithfulness}[given.only](given)
+    steps = {given.work / "model": "train", given.out.with_suffix(".json"): "write"}
+    for made, step in (steps | ({given.first: "unchecked"} if given.unchecked else {})).items():
         if not made.exists():
             subprocess.run([sys.executable, *sys.argv, "--only", step], check=True)
     report(given)

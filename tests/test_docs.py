@@ -3,15 +3,16 @@
 import ast
 import csv
 import re
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import claims
 import pytest
 import tiny
 from markdown_it import MarkdownIt
 
-from ladida import Ladida
+from ladida import Ladida, reporting
 
 ROOT = Path(__file__).parents[1].resolve()
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -75,6 +76,22 @@ def test_python_files_exist_and_define_what_is_listed_after_them(page):
 def test_the_index_lists_every_page():
     index = ROOT / "docs/README.md"
     assert set(PAGES) - {path for path, _ in links(index)} == {index}
+
+
+def test_the_guide_to_records_leads_from_pandas_to_a_report(facts_settings, tmp_path, monkeypatch):
+    names = {"story": "EVENT_NARRATIVE", "kind": "EVENT_TYPE"}
+    rows = [{names.get(name, name): row[name] for name in ("kind", "story", "cost")} for row in claims.rows(40)]
+    claims.save(tmp_path / "storms.csv", rows)
+    train, stream, measure = Ladida.train, Ladida.stream, reporting.measure
+    monkeypatch.setattr(Ladida, "train", partial(train, steps=1, settings=facts_settings))
+    monkeypatch.setattr(Ladida, "stream", lambda model, n: stream(model, 4, seed=0, sentences=1))
+    monkeypatch.setattr(reporting, "measure", partial(measure, metrics="utility"))
+    monkeypatch.chdir(tmp_path)
+
+    exec(next(token.content for token in tokens(ROOT / "docs/guides/records.md") if token.info == "python"), {})
+
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "4 synthetic records, beside 32 sources and 8 held-out" in page and "of 2 columns are as close" in page
 
 
 def test_the_tutorial_runs(small, tmp_path, monkeypatch, capsys):

@@ -1,6 +1,8 @@
+import json
 import random
 import re
 import uuid
+from dataclasses import asdict
 from datetime import datetime, timedelta
 
 import claims
@@ -32,7 +34,10 @@ NAMES = [
         ("x", ["20190131", "20201204"] * 10, "date"),
         ("x", list(map(str, range(1, 40))), "identifier"),
         ("case_id", [str(7000 + 31 * (n // 2)) for n in range(60)], "identifier"),
+        ("policyReference2", [str(7000 + 31 * (n // 2)) for n in range(60)], "identifier"),
+        ("paid", [str(7000 + 31 * (n // 2)) for n in range(60)], "number"),
         ("x", [f"(555) 010-{n:04}" for n in range(20)], "identifier"),
+        ("x", [f"555 010 {n % 18 * 37:03}" for n in range(20)], "identifier"),
         ("x", NAMES, "name"),
         ("x", [f"We saw that pump {n} had stopped again" for n in range(20)], "text"),
     ],
@@ -50,6 +55,8 @@ def test_types(name, cells, kind):
         ["12.5%", "3%", "0.25%"],
         ["1e-05", "0.1", "-7"],
         ["5 kg", "12 kg"],
+        ["1 234,50", "-12 000 000,25", "7,00"],
+        ["1'234.50", "7.25"],
         ["1/5/2019 3:07 PM", "12/25/2020 11:00 AM"],
         ["05/01/2019", "25/12/2020"],
         ["2019-01-05T10:00:00.000Z", "2020-12-25T23:59:01.000Z"],
@@ -60,6 +67,12 @@ def test_types(name, cells, kind):
 def test_a_format_writes_its_cells_back(cells):
     column = columns.infer("x", cells)
     assert [column.format.format(column.value(cell)) for cell in cells] == cells
+
+
+@pytest.mark.parametrize("negative", ["($5.50)", "$5.50-", "\u2212$5.50", "$-5.50"])
+def test_a_negative_number_keeps_its_value_and_its_form(negative):
+    column = columns.Column.from_json(json.loads(json.dumps(asdict(columns.infer("x", ["$1.25", negative])))))
+    assert (column.value(negative), column.format.format(-5.5), column.format.format(2)) == (-5.5, negative, "$2.00")
 
 
 @pytest.mark.parametrize("pattern", random.Random(0).sample(PATTERNS, 8))

@@ -2,14 +2,14 @@ import json
 import random
 from collections import Counter
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime, timedelta
 
 import claims
 import pytest
 
 from ladida import LadidaError
 from ladida.documents.markdown import parse
-from ladida.documents.readers import read
+from ladida.documents.readers import ReadOptions, read
 from ladida.evaluation import fidelity
 from ladida.evaluation.scores import Undefined
 from ladida.fields.schema import Schema
@@ -103,12 +103,34 @@ ROW = {"kind": "wind", "town": "CYTON", "begin": "03-FEB-19 10:00", "end": "03-F
         ("At Dovton it fell. Gusts reached 60 mph.", {}, ["it never states its town, CYTON"]),
         ("At Cytonia it fell. Gusts reached 160 mph.", {}, ["it never states its town", "it never states its knots"]),
         ("At Cyton, gusts reached 60 mph. It began on February 30.", {}, ["it says February 30"] * 2),
+        ("At Cyton it fell. Gusts reached 52 mph.", {}, ["it never states its knots"]),
         ("At Cyton it fell. Gusts reached 60 mph.", {"knots": ""}, ["it says 60, but its knots is empty"]),
     ],
 )
 def test_a_text_is_checked_against_its_row(schema, text, changes, faults):
     found = schema.faults(replace(parse(text), fields=ROW | changes))
     assert len(found) == len(faults) and all(map(str.startswith, found, faults))
+
+
+def test_a_value_is_suspect_only_where_people_mostly_have_their_own():
+    def story(at, row):
+        town = row["town"].title() if at % 8 else "Elsewhere"
+        return f"It fell in {town} Parish, {at % 9 + 2} miles from Faraway." if at % 3 else "It fell."
+
+    source = [{"town": row["town"], "text": story(at, row)} for at, row in enumerate(claims.rows(200))]
+    source += [{"town": f"TOWN{n}", "text": "It fell."} for n in range(100) for _ in range(2)]
+    schema, row = stored(read(source).documents), {"town": "NORTH CYTON"}
+    wrong = "It fell in Adaton Parish."
+    assert schema.suspects(wrong, row) == ["it says Adaton, but its town is NORTH CYTON"]
+    assert not schema.faults(replace(parse(wrong), fields=row)) and not schema.suspects(wrong, row, len(wrong))
+    assert not schema.suspects("It fell in Cyton Parish, far from Adaton.", row)
+
+
+def test_a_blurred_date_stays_in_its_season():
+    days = [date(year, 1, 1) + timedelta(7 * week) for year in (2017, 2019, 2025) for week in range(10)]
+    schema = stored(read([{"day": str(day), "text": "It snowed."} for day in days]).documents)
+    made = {row["day"] for row in drawn(schema, 300)}
+    assert len(made) > len(days) and {day[5:7] for day in made} <= {"12", "01", "02", "03"}
 
 
 def test_people_pass_the_check_and_statements_are_spans_of_their_texts(schema):
@@ -141,7 +163,21 @@ def test_a_wide_table_of_awkward_columns_gives_rows_of_its_shape():
         assert 0 < float(row["c3_"]) < 1 and row["c7_"] in ("true", "false") and row["c8_"] <= "23:59"
     assert (schema.numbers["c3_"], schema.numbers["c7_"]) == (float, bool)
     assert "remark of its own" not in json.dumps(schema.to_json())
-    assert "c9_" in next(note for note in schema.notes() if "will be empty" in note)
+    assert "c9_" in next(note for note in schema.notes() if "no free text" in note)
+
+
+def test_free_text_keeps_only_its_stock_phrases_and_where_they_occur():
+    def remark(at, row):
+        shared = f"Crew {at % 25} told us at length what they had seen at the place on that day."
+        return "No action needed." if row["kind"] == "fire" else shared
+
+    source = [row | {"remark": remark(at, row)} for at, row in enumerate(claims.rows(400))]
+    schema = stored(read(source, ReadOptions(**claims.READING)).documents)
+    assert schema.columns["remark"].type == "text" and "Crew" not in json.dumps(schema.to_json())
+    assert {(row["kind"] == "fire", row["remark"]) for row in drawn(schema, 60)} == {
+        (True, "No action needed."),
+        (False, ""),
+    }
 
 
 def test_fidelity_passes_real_rows_and_finds_a_shifted_column_a_broken_pair_and_copies():

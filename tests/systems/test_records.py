@@ -4,6 +4,7 @@ from dataclasses import replace
 import claims
 import pandas
 import pytest
+import torch
 
 from ladida import Ladida, LadidaError, RemoteWriter
 from ladida.bulk import Job
@@ -13,7 +14,8 @@ from ladida.documents.readers import read, read_rows
 from ladida.plan_files import load_plans, save_plans
 from ladida.privacy import Sources
 from ladida.systems.facts import script
-from ladida.systems.facts.preset import Facts
+from ladida.systems.records import preset
+from ladida.systems.records.row import RecordRow
 
 ROWS = claims.rows(120)
 NAMES = list(ROWS[0])
@@ -28,7 +30,14 @@ def folder(tmp_path_factory, facts_settings):
 
 @pytest.fixture(scope="module")
 def records(folder):
-    return Ladida.load(folder, settings={"precision": "float32"})
+    return Ladida.load(folder, settings={"precision": "float32", "redraws": 0})
+
+
+def feed(row, text):
+    for token in [*row.model.tokenize([text])[0], row.model.end]:
+        while row.forced:
+            row.push(0)
+        row.push(token)
 
 
 @pytest.fixture
@@ -36,13 +45,14 @@ def obedient(monkeypatch):
     """In place of the network, a writer that states its facts, unless the test has `lies` for that index."""
     lies, seen = {}, []
 
-    def write(self, plans, sampling):
-        seen.extend(plans)
-        told = ["; ".join(value for key, value in plan.facts.items() if key != "about") for plan in plans]
-        texts = [(lies.get(plan.index) or [f"It was {own}."]).pop(0) for plan, own in zip(plans, told, strict=True)]
-        return [parse(text, label=plan.label) for text, plan in zip(texts, plans, strict=True)]
+    def decode(model, rows, sampling, memory_mb):
+        for row in rows:
+            while row.expected:
+                seen.append(plan := row.plan)
+                told = "; ".join(value for key, value in plan.facts.items() if key != "about")
+                feed(row, (lies.get(plan.index) or [f"It was {told}."]).pop(0))
 
-    monkeypatch.setattr(Facts, "write", write)
+    monkeypatch.setattr(preset, "decode", decode)
     return lies, seen
 
 
@@ -64,7 +74,7 @@ def test_the_writer_reads_what_it_was_trained_on_and_only_what_texts_use(records
 
 def test_a_record_is_the_same_alone_in_a_batch_and_from_a_saved_plan(folder, tmp_path):
     records = Ladida.load(folder, settings={"precision": "float32", "rewrites": 1})
-    together = records.generate(3, seed=3, sentences=1)
+    together = records.write([records.plan(seed=3, index=index, sentences=1) for index in range(3)])
     save_plans(records.plan(seed=3, index=2, sentences=1), tmp_path / "plans.jsonl")
     (alone,) = records.write(load_plans(tmp_path / "plans.jsonl"))
     assert (alone, alone.fields) == (together[2], together[2].fields)
@@ -81,11 +91,75 @@ def test_a_changed_field_changes_what_is_stated(records, obedient):
 def test_a_wrong_text_is_rewritten_and_one_that_stays_wrong_is_a_shortfall(folder, obedient, tmp_path, capsys):
     lies, seen = obedient
     lies |= {1: ["It was Nowhere."] * 2, 2: ["It was Nowhere."] * 5}
-    assert run(["generate", str(folder), "-n", "4", "--seed", "0", "--out", str(out := tmp_path / "a.csv")]) == 1
+    out = tmp_path / "a.csv"
+    assert run(["generate", str(folder), "-n", "4", "--seed", "0", "--set", "redraws=0", "--out", str(out)]) == 1
     assert [len({plan.seed for plan in seen if plan.index == at}) for at in range(4)] == [1, 3, 5, 1]
     assert [row["town"].title() in row["story"] for row in claims.load(out)] == [True] * 3
     assert "0-000002 is withheld: it never states its town" in (said := capsys.readouterr().err)
     assert "Shortfall: 1 of 4" in said
+
+
+def test_a_rewrite_in_a_running_batch_is_the_text_that_its_seed_gives_afresh(facts_settings, monkeypatch):
+    settings, rows = facts_settings | {"rewrites": 1}, []
+    model = Ladida.train(ROWS[:30], steps=1, fields="town", settings=settings, text_field="story")
+    monkeypatch.setattr(preset, "RecordRow", lambda *given: rows.append(RecordRow(*given)) or rows[-1])
+    plans = [model.plan(seed=2, index=index, sentences=1) for index in range(3)]
+    plans = [replace(plan, lengths=plan.lengths / 10) for plan in plans]  # so that none outgrows the context
+    model.write(plans)
+    again = [replace(plan, seed=row.plan.seed) for plan, row in zip(plans, rows, strict=True)]
+    model.write(again)
+    assert [row.drafts[1][1] for row in rows[:3]] == [row.drafts[0][1] for row in rows[3:]]
+    assert all(row.drafts[0][1] != row.drafts[1][1] for row in rows)
+
+
+def test_only_the_sentence_with_another_value_is_redrawn(folder):
+    model = Ladida.load(folder, settings={"precision": "float32"})
+    plan = model.plan(seed=0, sentences=2, where={"town": "CYTON", "kind": "wind", "knots": 52})
+    row = RecordRow(model.preset.model, replace(plan, facts={}), model.preset.sampling(), model.preset.aids)
+    feed(row, "At Cyton it fell. Gusts reached 99 mph.")
+    assert (row.text, row.drafts) == ("At Cyton it fell.", [])
+    feed(row, " Gusts reached 60 mph.")
+    assert (str(row.document()), row.document().doubts) == ("At Cyton it fell. Gusts reached 60 mph.", ())
+
+
+def test_python_leaves_a_wrong_record_out_and_warns_of_the_shortfall(records, obedient):
+    obedient[0][1] = ["It was Nowhere."] * 5
+    with pytest.warns(UserWarning, match="Shortfall: 1 of 3 records .*0-000001: it never states its town"):
+        assert [document.id for document in records.generate(3, seed=0)] == ["0-000000", "0-000002"]
+
+
+def test_it_needs_no_encoder(facts_settings, tmp_path):
+    settings = facts_settings | {"encoder": str(tmp_path / "none")}
+    Ladida.train(ROWS[:20], steps=1, fields="town", settings=settings, **claims.READING).save(tmp_path / "model")
+    assert list(Ladida.load(tmp_path / "model").preset.revisions) == ["backbone"]
+
+
+def test_three_commands_lead_from_a_table_to_its_report(facts_settings, obedient, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "small.json").write_text(json.dumps(facts_settings, default=str))
+    source, reading = claims.save(tmp_path / "all.csv", ROWS), ["--text-field", "story", "--label-field", "kind"]
+    train = ["train", source, *reading, "--fields", "town,knots", "--config", "small.json", "--steps", "1"]
+    assert run([*train, "--test-out", "real.jsonl", "--out", "model"]) == 0
+    assert run(["generate", "model", "-n", "30", "--out", "new.csv"]) == 0
+    held_out, known = read("real.jsonl").documents, {row["story"]: row for row in ROWS}
+    assert [d.fields for d in held_out] == [{k: known[str(d)][k] for k in ("kind", "town", "knots")} for d in held_out]
+    capsys.readouterr()
+    report = ["report", "new.csv", "--sources", source, "--reference", "real.jsonl", *reading, "--metrics", "utility"]
+    assert run([*report, "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["fidelity"]["types"] == {"kind": "category", "town": "category", "knots": "number"}
+    assert found["privacy"]["held_out"]["overlap"] == len(held_out) == 24
+
+
+def test_a_second_model_fills_a_column_of_free_text(facts_settings, obedient, tmp_path):
+    rows = [
+        row | {"remedy": f"Someone went to {row['town'].title()} on the {at}th day."} for at, row in enumerate(ROWS)
+    ]
+    options = {"steps": 1, "fields": "all", "settings": facts_settings, "label_field": "kind"}
+    Job(Ladida.train(rows[:40], text_field="story", **options), 3, seed=0).save(first := tmp_path / "a.csv")
+    Job(Ladida.train(rows[:40], text_field="remedy", **options), rows=first, seed=0).save(second := tmp_path / "b.csv")
+    assert [row | {"remedy": ""} for row in claims.load(second)] == claims.load(first)
+    assert all(row["town"].title() in row["remedy"] for row in claims.load(second))
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.xlsx"])

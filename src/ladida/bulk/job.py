@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ladida.bulk.guard import DRAFTS, Draft, Guard, refuse_copy
 from ladida.bulk.quotas import labels_in_turn
+from ladida.bulk.withholding import Withholding
 from ladida.core.errors import LadidaError
 from ladida.core.progress import Event, Report, silent
 from ladida.core.settings import number
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from ladida.model.model import Ladida
 
 STYLE = ("temperature", "top_p", "mode")
-NAMED_FAILURES = 10
 Wanted = Request | Plan
 
 
@@ -289,8 +289,9 @@ class Job:
 
     def _run(self, after: int) -> Iterator[Made]:
         ahead, behind = tee(self._wanted(after))
-        earlier, done, failed, began = len(range(self.shard[0] - 1, after + 1, self.shard[1])), 0, 0, time.monotonic()
-        stage, doubtful, wrong, schema = "planning" if self.plan_only else "writing", 0, 0, self.model.preset.schema
+        earlier, done, began = len(range(self.shard[0] - 1, after + 1, self.shard[1])), 0, time.monotonic()
+        stage = "planning" if self.plan_only else "writing"
+        withholding = Withholding(self.model.preset.schema, self.strict, self.progress)
         if self.wanted - earlier > 1:
             self.progress(Event("progress", f"{earlier:,} of {self.wanted:,}", stage, earlier / self.wanted))
         watch = _heartbeat(self.progress, lambda: (earlier + done) / self.wanted) if self.model.preset.checks else None
@@ -299,34 +300,23 @@ class Job:
             batch = list(islice(behind, len(plans)))
             for (at, _), plan, result in zip(batch, plans, self._cleared(batch, plans, documents), strict=True):
                 if isinstance(result, Finding):
-                    if (failed := failed + 1) <= NAMED_FAILURES:
-                        self.progress(Event("warning", f"Gave up {result.id} after {DRAFTS} drafts: {result.reason}."))
+                    withholding.give_up(result)
                     continue
                 made = Made(at, f"{plan.seed}-{plan.index:06}", plan.seed, *result)
-                if made.document and made.document.doubts and not made.document.units:
-                    self.progress(Event("warning", f"Gave up {made.id}: {made.document.doubts[0]}."))
-                    continue
-                # The guard may have changed the text since its writer checked it.
-                if made.document and schema and (faults := schema.faults(made.document)):
-                    if (wrong := wrong + 1) <= NAMED_FAILURES:
-                        self._note(f"{made.id} is withheld: {faults[0]:.200}.")
-                    continue
-                if made.document and made.document.doubts and (doubtful := doubtful + 1) <= NAMED_FAILURES:
-                    first, *others = made.document.doubts
-                    more = f" ({len(others)} more)" if others else ""
-                    self._note(f"{made.id} is {'withheld' if self.strict else 'doubtful'}{more}: {first:.200}")
-                if not (self.strict and made.document and made.document.doubts):
+                if not (made.document and withholding.withholds(made.id, made.document)):
                     self.made += 1
                     yield made
             done += len(batch)
             if left := self.wanted - earlier - done:
                 seconds, count = (time.monotonic() - began) * left / done, earlier + done
                 self.progress(Event("progress", f"{count:,} of {self.wanted:,}", stage, count / self.wanted, seconds))
-        if wrong > 1:
-            self._note(f"{wrong:,} of {done:,} records were withheld, since no draft kept to their fields.")
-        if doubtful > 1:
-            self._note(f"{doubtful:,} of {done:,} documents failed a check that no redraw mended.")
+        self._sum_up(withholding, done)
+
+    def _sum_up(self, withholding: Withholding, done: int) -> None:
+        for total in withholding.totals(done):
+            self._note(total)
         if self._guard and done:
+            failed = withholding.counts["copied"]
             self._note(f"The copy guard changed {self._guard.changed:,} of {done:,} documents, and gave up {failed:,}.")
             if named := self._guard.named:
                 kept = f"{named:,} documents keep a rare name of the sources after {DRAFTS} drafts."

@@ -15,6 +15,7 @@ from ladida.cli.inspect import inspect
 from ladida.cli.options import Commands
 from ladida.cli.outline import outline
 from ladida.cli.rate import rate
+from ladida.cli.report import report
 from ladida.cli.reproduce import reproduce
 from ladida.cli.serve import serve
 from ladida.cli.train import train
@@ -29,7 +30,7 @@ app = typer.Typer(
 )
 
 
-for command in (inspect, train, generate, edit, serve, export, outline, evaluate, audit, reproduce, cache):
+for command in (inspect, train, generate, edit, serve, export, outline, evaluate, audit, report, reproduce, cache):
     app.command()(command)
 app.add_typer(rate, name="rate")
 

@@ -25,6 +25,9 @@ BoilerplateSources = Annotated[
     int | None,
     typer.Option(metavar="K", min=0, help="Exempt text that K sources share; 0 for none. [default: 1%, at least 5]"),
 ]
+Canaries = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Secrets that you planted in the sources, one a line.")
+]
 
 
 @reader_flags
@@ -35,9 +38,7 @@ def audit(
         Path | None,
         typer.Option(metavar="PATH", help="Real records that the model never saw. [default: some of the sources]"),
     ] = None,
-    canaries: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Secrets that you planted in the sources, one a line.")
-    ] = None,
+    canaries: Canaries = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Also exit 1 for a name, a canary, or a test that fires.")
     ] = False,
@@ -55,7 +56,7 @@ def audit(
 
     if report is not None:
         check_path(report)
-    findings, notes, secrets = [], list[Event](), [] if canaries is None else _read_canaries(canaries)
+    findings, notes, secrets = [], list[Event](), [] if canaries is None else read_canaries(canaries)
     with console.Progress() as progress:
         checked = read_set(documents, replace(reading, prompt_field=None), notes.append)
         real = None if reference is None else read_set(reference, reading, notes.append)
@@ -84,7 +85,7 @@ def audit(
         console.say("warning: no document copies, so the exit status is 0. With --strict, this audit would fail.")
 
 
-def _read_canaries(path: Path) -> list[str]:
+def read_canaries(path: Path) -> list[str]:
     try:
         text = decoded(bytes_of(path), f"--canaries {path}", None)
     except OSError as error:

@@ -4,8 +4,7 @@ import functools
 import inspect
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +14,8 @@ from typer.core import TyperGroup
 from ladida.cli import console
 from ladida.core.errors import LadidaError
 from ladida.core.progress import Report, silent
-from ladida.documents.readers import ReadOptions, Source, read
+from ladida.documents.readers import Corpus, ReadOptions, Source, read
+from ladida.documents.sets import read_judged
 from ladida.documents.units import Document
 from ladida.engine.remote import RemoteWriter
 
@@ -136,29 +136,20 @@ def writer_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def read_documents(source: Source, reading: ReadOptions, tell: Report = silent) -> list[Document]:
     """The documents. Warnings and what was skipped go to standard error, and `tell` hears which fields were read."""
-    corpus = read(source, reading)
+    return _told(read(source, reading), tell)
+
+
+def read_set(path: Path, reading: ReadOptions, tell: Report = silent) -> list[Document]:
+    """`read_documents`, for a set that is to be judged."""
+    return _told(read_judged(path, reading), tell)
+
+
+def _told(corpus: Corpus, tell: Report) -> list[Document]:
     for place, reason in corpus.skipped:
         console.say(f"skipped {place}: {reason}")
     for remark in corpus.remarks:
         (tell if remark.kind == "note" else console.Progress())(remark)
     return corpus.documents
-
-
-def read_set(path: Path, reading: ReadOptions, tell: Report = silent) -> list[Document]:
-    """A set to be judged. The reader flags describe people's documents, and it may lack the fields that they name."""
-    from ladida.documents.output import MANIFEST
-
-    if (path / MANIFEST).is_file():  # written by `generate`, a document to a file
-        return read_documents(path, ReadOptions(split="file", language=reading.language), tell)
-    if reading.label_field and (reading.label_field != "folder" or path.is_dir()):
-        with suppress(LadidaError):
-            return read_documents(path, reading, tell)
-    try:
-        return read_documents(path, replace(reading, label_field=None), tell)
-    except LadidaError:
-        if reading.text_field is None and reading.prompt_field is None:
-            raise
-        return read_documents(path, replace(reading, text_field=None, label_field=None, prompt_field=None), tell)
 
 
 def assignments(changes: list[str] | None, flag: str = "--set") -> dict[str, object]:

@@ -7,14 +7,10 @@ from typing import Annotated
 import typer
 
 from ladida.cli import console
-from ladida.cli.options import Device, Set, assignments, read_documents, reader_flags
-from ladida.core.errors import LadidaError
-from ladida.core.files import write_text
+from ladida.cli.options import Device, Set, assignments, reader_flags
 from ladida.core.settings import read_settings
-from ladida.documents import output
 from ladida.documents.front_matter import front_matter
 from ladida.documents.readers import ReadOptions
-from ladida.documents.units import Document
 from ladida.storage import folder
 
 
@@ -27,7 +23,7 @@ def train(
     valid: Annotated[Path | None, typer.Option(help="Validation documents, instead of holding some out.")] = None,
     test_out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.jsonl", help="Set a fifth of the documents, up to 400, aside there for evaluate."),
+        typer.Option(metavar="FILE.jsonl", help="Set a fifth of the documents, up to 400, aside there as a test set."),
     ] = None,
     preset: Annotated[str | None, typer.Option(help="Which system; see docs/reference/presets.md.")] = None,
     size: Annotated[str | None, typer.Option(metavar="small|medium|large", help="Use a modern writer.")] = None,
@@ -58,14 +54,15 @@ def train(
     from ladida.model.model import Ladida
     from ladida.training.processes import is_worker
 
-    source = paths if test_out is None else _set_aside(paths, reading, test_out, overwrite, write=not is_worker())
     try:
         with console.Progress() as progress:
             model = Ladida.train(
-                source,
+                paths,
                 minutes,
                 steps=steps,
                 valid=valid,
+                test_out=test_out,
+                overwrite=overwrite,
                 preset=preset,
                 size=size,
                 fields=fields,
@@ -96,22 +93,4 @@ def train(
         console.say(f"Saved the model in {out}. Write with it by `ladida generate {out} --writer URL`. A sample plan:")
         return console.show(describe(model.plan(seed=0)))
     console.say(f"Saved the model in {out}. A sample, which is invented:")
-    console.show(front_matter((sample := model.generate(seed=0)[0]).fields) + str(sample))
-
-
-def _set_aside(paths: list[Path], reading: ReadOptions, out: Path, overwrite: bool, write: bool) -> list[Document]:
-    """Saves the test set, and returns the other documents. A resumed run finds the same file, and leaves it."""
-    from ladida.training.holdout import hold_out
-
-    if not output.is_lines(out):
-        raise LadidaError(f"--test-out {out}: the test set is JSON Lines. Give a name that ends in .jsonl.")
-    if any(out.resolve().is_relative_to(path.resolve()) for path in paths):
-        raise LadidaError(f"--test-out {out}: it would be read as training documents. Choose a path outside them.")
-    train, test = hold_out(read_documents(paths, reading, console.Progress()))
-    lines = b"".join(output.line({"id": d.id, "text": str(d), "label": d.label, "prompt": d.prompt}) for d in test)
-    if write:
-        if out.is_file() and not overwrite and out.read_bytes() != lines:
-            raise LadidaError(f"--test-out {out}: it holds other documents. Choose another name, or pass --overwrite.")
-        write_text(out, lines.decode())
-        console.say(f"Set {len(test):,} documents aside in {out}. Give it to `ladida evaluate` as --reference.")
-    return train
+    console.show(front_matter((sample := model.write(model.plan(seed=0))).fields) + str(sample))

@@ -19,7 +19,7 @@ Rows = Iterable[Sequence[str]]
 EXTRAS = {".parquet": ("pyarrow", "data"), ".xlsx": ("openpyxl", "convert")}  # the library, and the extra that has it
 SHEET_ROWS, CELL_CHARACTERS = 1_048_575, 32_767  # the most that Excel holds
 GROUP_ROWS = 10_000  # of a Parquet file, which are in memory together
-_FORMULA = re.compile(r"(?![-+](?:[$€£¥]?\d[\d.,]*(?:[eE][-+]?\d+| ?[A-Za-z%€°]{0,5}))?\Z)\s*[-=+@＝＋－＠]")
+_FORMULA = re.compile(r"(?![-+](?:[$€£¥]?\d[\d., \xa0\u202f]*(?:[eE][-+]?\d+| ?[A-Za-z%€°]{0,5}))?\Z)\s*[-=+@＝＋－＠]")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?P<fraction>\.[0-9]+)?(?P<power>[eE][-+]?[0-9]{1,2})?")
 
 

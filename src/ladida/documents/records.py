@@ -22,6 +22,8 @@ Entry = tuple[str, int, Record | str | Skipped | LadidaError]  # what its number
 TEXT_NAMES = {"text", "body", "content", "document", "sentence", "sentences", "messages", "conversations"}
 METADATA_NAMES = {"id", "label", "prompt", "title", "name", "author", "date", "category", "type", "tags", "source"}
 TURNS = {"role": "content", "from": "value", "speaker": "text"}  # who speaks in a chat, and where the words then are
+# The keys of a line of `generate` and of `--test-out`. Such a line is about a record, whose cells are its `fields`.
+OWN_LINES = {"format", "model", "settings", "index"}, {"format", "id", "text", "label", "prompt", "fields"}
 SAMPLED = 200  # values by which a field is judged
 LONGEST_NAME = 200  # of a field whose inside is looked at, which bounds the depth too
 _NUMBERED = re.compile(r"(.{0,80}?[^\d_ -]|.{1,80}(?=_))[_ -]?(\d{1,4})")
@@ -234,7 +236,7 @@ def cells(item: Record, record: Record, fields: Fields) -> tuple[dict[str, str],
 
     A list of plain values is given as JSON. An object is left out, since its values have dotted names of their own.
     """
-    if {"format", "model", "settings", "index"} <= item.keys():  # a line of `generate`, which is about a record
+    if any(keys <= item.keys() for keys in OWN_LINES):
         own = item.get("fields")
         item = record = {**(own if isinstance(own, dict) else {}), fields.text: ""}
     found, names, typed = {}, [], []

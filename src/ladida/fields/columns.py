@@ -18,10 +18,11 @@ TYPES = CATEGORY, NUMBER, DATE, IDENTIFIER, NAME, TEXT = "category", "number", "
 READABLE = 0.8  # of a column's filled cells must be numbers, or dates. The others are drawn as they stand
 DISTINCT, FEWEST_CELLS = 0.7, 8  # a column with so many different cells is no category
 LONGEST_NAME = 5  # words, on average
+LONGEST_PHRASE, MOST_PASSAGES = 12, 20  # a category has few cells of more words, which an audit would call copies
 LABEL = "label"  # the column of labels that have none, such as those from folders
 
 Row = Mapping[str, str]
-_IDENTIFYING = re.compile(r"(?:^|[\W_])(?i:id|no|nr|num|number|key|ref|uuid|guid)\.?$|[a-z]I[Dd]$")
+_IDENTIFYING = re.compile(r"\b(id|no|num|number|nr|ref|reference|key|[gu]uid)( \d+)?$")
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,16 @@ def named(given: str, names: Collection[str], flag: str) -> str:
     raise LadidaError(f"{flag}: no column is named {given[:80]!r}. {remedy}")
 
 
+def header_words(name: str) -> str:
+    """`caseID`, `CASE_ID` and `Case id` are all `case id`."""
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).casefold()
+
+
+def is_identifying(name: str) -> bool:
+    """Whether a column is named as identifiers are."""
+    return bool(_IDENTIFYING.search(header_words(name)))
+
+
 def infer(name: str, cells: Sequence[str], asked: str | None = None) -> Column:
     """A column of the type that was `asked` for, or else of the one that its cells suggest."""
     filled = [cell for cell in cells if cell]
@@ -115,11 +126,12 @@ def infer(name: str, cells: Sequence[str], asked: str | None = None) -> Column:
         return Column(name, DATE, dates)
     varied, words = distinct > DISTINCT and len(filled) >= FEWEST_CELLS, fmean(len(cell.split()) for cell in some)
     coded = fmean(bool(re.search(r"\d", cell)) and not re.search(r"[a-z] | [a-z]", cell) for cell in some) >= READABLE
-    if coded and ((_IDENTIFYING.search(name) and distinct > 0.2 and len(set(filled)) > 20) or _is_serial(filled)):
+    if coded and ((is_identifying(name) and distinct > 0.2 and len(set(filled)) > 20) or _is_serial(filled)):
         return Column(name, IDENTIFIER)
     if (numbers := number_format(some)) and fmean(numbers.parse(cell) is not None for cell in some) >= READABLE:
         return Column(name, NUMBER, number_format(filled))
-    if words > LONGEST_NAME and distinct > DISTINCT / 2:
+    passages = sum(len(cell.split()) > LONGEST_PHRASE for cell in set(filled))
+    if passages > MOST_PASSAGES or (words > LONGEST_NAME and distinct > DISTINCT / 2):
         return Column(name, TEXT)
     if not varied:
         return Column(name, CATEGORY)
@@ -129,8 +141,10 @@ def infer(name: str, cells: Sequence[str], asked: str | None = None) -> Column:
 
 
 def _is_serial(cells: Sequence[str]) -> bool:
-    """Whole numbers that all differ, and either count up or are all of one great length."""
-    if len(set(cells)) < max(len(cells), FEWEST_CELLS) or not all(re.fullmatch("[0-9]{1,40}", cell) for cell in cells):
+    """Whole numbers that all differ and count up, or that mostly differ and have one great length, as phones do."""
+    digits, distinct = ["".join(cell.split()) for cell in cells], len(set(cells))
+    if distinct < FEWEST_CELLS or not all(re.fullmatch("[0-9]{1,40}", cell) for cell in digits):
         return False
-    numbers, lengths = list(map(int, cells)), set(map(len, cells))
-    return max(numbers) - min(numbers) < 2 * len(cells) or (len(lengths) == 1 and min(lengths) > 6)
+    numbers, lengths = list(map(int, digits)), set(map(len, digits))
+    counts_up = distinct == len(cells) and max(numbers) - min(numbers) < 2 * len(cells)
+    return counts_up or (distinct > DISTINCT * len(cells) and len(lengths) == 1 and min(lengths) > 6)

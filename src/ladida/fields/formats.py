@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import product
+from statistics import mode
 
 DAY = 86_400  # seconds
 EPOCH = datetime(1970, 1, 1)
@@ -22,8 +23,10 @@ _DATE_LIKE = re.compile(r"(?=.{4,40}$)(?:\d+[-/:]\d|\d+\.\d+\.\d|(?:19|20)\d{6}\
 _ZONE = re.compile(r"(?<=:\d\d)(?:\.\d+)?(?:Z| ?[+-]\d\d:?\d\d| UTC| GMT)?$")
 _NUMBERS = {
     point: re.compile(
-        rf"(?P<sign>[-+]?)(?P<prefix>[$€£¥]?)(?P<whole>0|[1-9]\d{{0,2}}(?:[{group}]\d{{3}}){{1,4}}|[1-9]\d{{0,14}})"
-        rf"(?:[{point}](?P<fraction>\d+))?(?P<power>[eE][-+]?\d\d?)?(?P<suffix> ?(?:[%€°]|°?[A-Za-z]{{1,4}}))?",
+        rf"(?P<before>[-+−]?|(?P<bracket>\())(?P<prefix>[$€£¥]?)(?P<inside>(?<=[$€£¥])[-−])?"
+        rf"(?P<whole>0|[1-9]\d{{0,2}}(?:(?P<group>[{group} \xa0\u202f'’])\d{{3}}){{1,4}}|[1-9]\d{{0,14}})"
+        rf"(?:[{point}](?P<fraction>\d+))?(?P<power>[eE][-+]?\d\d?)?(?P<suffix> ?(?:[%€°]|°?[A-Za-z]{{1,4}}))?"
+        r"(?P<after>(?(bracket)\)|-?))",
         re.ASCII,
     )
     for point, group in (".,", ",.")
@@ -37,25 +40,29 @@ class NumberFormat:
     decimals: int | None = None  # or as many as the value needs
     prefix: str = ""
     suffixes: tuple[str, ...] = ("",)  # one unit, or several of `SCALES` from the smallest up
+    group: str = ""  # between thousands, if it is not the comma or the full stop that `point` leaves
+    minus: tuple[str, ...] = ("-", "", "")  # before the prefix, after it, and at the end: (5) and 5- are negative too
 
     @property
     def is_plain(self) -> bool:
-        return (self.point, self.grouped, self.prefix, self.suffixes) == (".", False, "", ("",))
+        return replace(self, decimals=None) == NumberFormat()
 
     def parse(self, cell: str) -> float | None:
         found = _NUMBERS[self.point].fullmatch(cell)
         if not found or (suffix := found["suffix"] or "") not in ("", *self.suffixes):
             return None
         power = int((found["power"] or "e0")[1:]) + len(str(self._scale(suffix))) - 1
-        return float(f"{found['sign']}{re.sub('[.,]', '', found['whole'])}.{found['fraction'] or 0}e{power}")
+        size = float(f"{re.sub('[^0-9]', '', found['whole'])}.{found['fraction'] or 0}e{power}")
+        return -size if any(_minus(found)) else size
 
     def format(self, value: float) -> str:
         suffix = next((s for s in reversed(self.suffixes) if abs(value) >= self._scale(s)), self.suffixes[0])
         decimals = "" if self.decimals is None else f".{self.decimals}f"
         digits = format(abs(value) / self._scale(suffix), "," * self.grouped + decimals)
         digits = digits if decimals else digits.removesuffix(".0")
-        digits = digits if self.point == "." else digits.translate(str.maketrans(".,", ",."))
-        return "-" * (value < 0) + self.prefix + digits + suffix
+        digits = digits.translate(str.maketrans(".,", self.point + (self.group or ".,".replace(self.point, ""))))
+        before, inside, after = self.minus if value < 0 else ("", "", "")
+        return before + self.prefix + inside + digits + suffix + after
 
     def _scale(self, suffix: str) -> int:
         return SCALES[suffix] if len(self.suffixes) > 1 else 1
@@ -108,7 +115,13 @@ def number_format(cells: Sequence[str]) -> NumberFormat | None:
         decimals=places if padded and not any(m["power"] for m in found) else None,
         prefix=Counter(m["prefix"] for m in found).most_common(1)[0][0],
         suffixes=tuple(scales) if suffix in scales else (suffix,),
+        group=mode([m["group"] for m in found if m["group"]] or [""]).strip(".,"),
+        minus=mode([signs for m in found if any(signs := _minus(m))] or [NumberFormat.minus]),
     )
+
+
+def _minus(found: re.Match[str]) -> tuple[str, ...]:
+    return found["before"].strip("+"), found["inside"] or "", found["after"]
 
 
 def date_format(cells: Sequence[str]) -> DateFormat | None:

@@ -14,7 +14,7 @@ from ladida.documents.units import UNSPACED
 from ladida.fields.columns import NUMBER, Column
 from ladida.fields.formats import EPOCH, DateFormat
 
-VALUE = "value"
+VALUE, CONVERTED = "value", "converted"
 WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 LONGEST = 80  # characters of a cell that a text could state
 
@@ -78,7 +78,7 @@ def _of_number(value: float, factor: float | None) -> dict[str, str]:
     if factor and value:
         nearest = round(converted := value * factor)
         other = math.floor(converted) if nearest > converted else math.ceil(converted)
-        found |= {"converted": f"{nearest:,}", "converted roughly": f"{other:,}"}
+        found |= {CONVERTED: f"{nearest:,}", f"{CONVERTED} roughly": f"{other:,}"}
     return found
 
 

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from ladida.fields import trees
-from ladida.fields.columns import CATEGORY, Column, Row
+from ladida.fields.columns import CATEGORY, TEXT, Column, Row
 from ladida.fields.formats import DAY, DateFormat
 from ladida.fields.trees import ABSENT, Tree
 
@@ -72,7 +72,7 @@ class Sampler:
         return {self.columns[v.column].name: v.levels for v in self.variables if v.part == "cell"}
 
     def draw(self, rng: np.random.Generator, fixed: Row, first: float) -> dict[str, str]:
-        """A cell for each column. A name, an identifier or free text is `ANY`.
+        """A cell for each column. A name, an identifier or free text that is no stock phrase is `ANY`.
 
         `first`, from 0 to 1, picks the first variable of a free row, so that a caller can spread its rows evenly.
         With `fixed` cells it is likelihood weighting: candidates are drawn until enough of them could have those cells,
@@ -191,14 +191,18 @@ class _Draft:
         return (value - origin) // unit if unit > 1 else value - origin
 
     def _blurred(self, values: Sequence[float], place: int) -> float:
-        """A number up to halfway to a neighbour in the leaf, and as round as the one at `place`."""
-        own, neighbour = values[place], values[min(max(place + self.rng.choice([-1, 1]), 0), len(values) - 1)]
+        """A number towards a neighbour in the leaf, and as round as the one at `place`.
+
+        It moves up to half the way to the nearer one, so that it never lands in a wide gap, such as between seasons.
+        """
+        own = values[place]
+        gaps = [other - own for other in values[max(place - 1, 0) : place + 2] if other != own] or [0]
         digits = next((n for n in range(-12, 16) if round(own, n) == own), 16)
-        return round(own + self.rng.random() * (neighbour - own) / 2, digits)
+        return round(own + math.copysign(self.rng.random() * min(map(abs, gaps)) / 2, self.rng.choice(gaps)), digits)
 
 
 def _level(column: Column, cell: str, has_value: bool) -> str:
-    stands = column.type == CATEGORY or not cell or (column.format is not None and not has_value)
+    stands = column.type in (CATEGORY, TEXT) or not cell or (column.format is not None and not has_value)
     return cell if stands else ANY
 
 

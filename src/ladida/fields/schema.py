@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from ladida.fields.columns import (
     CATEGORY,
     DATE,
     IDENTIFIER,
+    LONGEST_PHRASE,
     NAME,
     NUMBER,
     TEXT,
@@ -34,6 +36,7 @@ from ladida.fields.wording import Wording
 
 MOST_SHOWN = 12  # columns that the writer sees
 STRIDE = 2**0.5 - 1  # by which indices step through the first column, so that any run of them has its mix
+STOCK_ROWS = 5  # that must share a cell of free text, for it to be drawn
 LONGEST_CELL = 100_000  # characters that a user may fix
 
 
@@ -61,6 +64,10 @@ class Schema:
         for text, row in pairs:
             stated = {_hidden(s.wording): s.form for s in reversed(wording.statements(wordings, text, row))}
             row |= {_hidden(w): stated.get(_hidden(w), "") for w in wordings}
+        for name in (column.name for column in columns if column.type == TEXT):
+            stock = {"", *_stock_phrases(cells[name])}
+            for row in rows:
+                row[name] = row[name] if row[name] in stock else ANY
 
         def turn(column: Column) -> tuple[int, int]:
             """Broad categories come first, since the others depend on them. Numbers and dates keep their order."""
@@ -171,6 +178,9 @@ class Schema:
     def faults(self, document: Document) -> list[str]:
         return wording.faults(self.wordings, str(document), document.fields)
 
+    def suspects(self, text: str, row: Row, start: int = 0) -> list[str]:
+        return wording.suspects(self.wordings, text, row, start)
+
     def statements(self, document: Document) -> list[wording.Statement]:
         return wording.statements(self.wordings, str(document), document.fields)
 
@@ -186,9 +196,16 @@ class Schema:
             "The model holds verbatim every value of the categories {}.": of(CATEGORY),
             "It holds verbatim the cells of {}, though not as whole rows.": of(NUMBER, DATE),
             "It holds only the pattern or the spelling of {}, whose values are invented.": of(IDENTIFIER, NAME),
-            "Free text is not learnt, so {} will be empty. To copy its cells, give it the type category.": of(TEXT),
+            f"It writes no free text for {{}}. It holds and draws the short phrases that {STOCK_ROWS} or more rows "
+            "share, and leaves the other cells empty. To fill them, train a second model with that column as its "
+            "--text-field, and give it the new records as --rows.": of(TEXT),
         }
         return [sentence.format(names) for sentence, names in sentences.items() if names]
+
+
+def _stock_phrases(cells: Sequence[str]) -> list[str]:
+    """Such as "No action needed". Any other free text would be a copy of someone's words."""
+    return [cell for cell, rows in Counter(cells).items() if rows >= STOCK_ROWS and len(cell.split()) <= LONGEST_PHRASE]
 
 
 def _hidden(stated: Wording) -> str:

@@ -22,6 +22,8 @@ def describe_fields(documents: Sequence[Document], fields: str | None = None) ->
         cells = Counter(row[column.name] for row in rows)
         empty, kind = cells.pop("", 0) / len(rows), "free text" if column.type == TEXT else column.type
         yield f"  {column.name[:WIDTH]:<{width}}  {kind:<10}{empty:>7.0%}{len(cells):>10,}  {_values(column, cells)}"
+    if any(column.type == TEXT for column in columns):
+        yield "A model writes one text. Of other free text it draws only the stock phrases, and leaves the rest empty."
     yield "To learn them, train with --fields all, or --fields A,B. To correct a type, write it as in all,A:category."
 
 

@@ -20,6 +20,7 @@ from ladida.fields.wording import Span, Wording, cues, statements
 
 FEWEST, FEWEST_SHARE = 5, 0.003  # so many texts, and that share, must state a field
 TELLING, BINDING = 0.25, 0.9  # Cohen's kappa of a telling cue, and the precision of a binding one
+USUAL, POINTED = 0.7, 1 / 3  # a usual cue has the own value in so many texts, and in so many of its places
 COMPATIBLE = 0.03  # of a category's texts must name another, for that to be no fault
 MOST_VALUES = 100  # of a category whose other values are looked for one by one
 MOST_CHARACTERS = 1_000_000  # of the texts that are learnt from
@@ -48,12 +49,13 @@ def learn(columns: Sequence[Column], records: Sequence[Record]) -> list[Wording]
         if len(forms) >= fewest:
             wording = replace(wording, compatible=_compatible(wording, records, explained))
             tally = _tally(wording, records, explained)
-            binding = [cue for cue in _telling(tally, chance) if tally.own[cue] >= BINDING * (tally.seen[cue] + 2)]
+            mostly = [cue for cue in _telling(tally, chance) if tally.own[cue] >= USUAL * (tally.seen[cue] + 2)]
+            usual = _pointed(wording, mostly, records, explained)
+            binding = [cue for cue in mostly if tally.own[cue] >= BINDING * (tally.seen[cue] + 2)]
             exclusive = [c for c in binding if tally.own[c] >= BINDING * (tally.seen[c] + tally.empty[c] + 2)]
             ranked, rate = [form for form, _ in Counter(forms).most_common()], round(len(forms) / tally.filled, 3)
-            wordings.append(
-                (len(forms), replace(wording, forms=ranked, rate=rate, binding=binding, exclusive=exclusive))
-            )
+            wording = replace(wording, forms=ranked, rate=rate, usual=usual, binding=binding, exclusive=exclusive)
+            wordings.append((len(forms), wording))
     return [wording for _, wording in sorted(wordings, key=lambda pair: -pair[0])]
 
 
@@ -107,6 +109,18 @@ def _telling(real: _Tally, chance: _Tally) -> list[str]:
     return sorted(filter(tells, real.own))
 
 
+def _pointed(
+    wording: Wording, among: Sequence[str], records: Sequence[Record], explained: Sequence[Collection[Span]]
+) -> list[str]:
+    """Most texts may give their wind's speed after "of", but most numbers after "of" are something else."""
+    own, others = Counter[str](), Counter[str]()
+    for (text, row), spans in zip(records, explained, strict=True):
+        if among and wording.phrases(row):
+            own.update(cue for span in wording.places(text, row) for cue in cues(text, span))
+            others.update(cue for span in wording.rivals(text, row, spans) for cue in cues(text, span))
+    return [cue for cue in among if own[cue] >= POINTED * (own[cue] + others[cue])]
+
+
 def _compatible(
     wording: Wording, records: Sequence[Record], explained: Sequence[Collection[Span]]
 ) -> dict[str, list[str]]:
@@ -127,13 +141,24 @@ def _candidates(column: Column, records: Sequence[Record]) -> Iterator[Wording]:
     cells = {row[column.name] for _, row in records} - {""}
     for aspect in phrases.aspects(column) if cells else ():
         if column.type == NUMBER:
-            yield Wording(column, aspect, phrases.RIVALS[NUMBER], _factor(column, records))
+            number = Wording(column, aspect, phrases.RIVALS[NUMBER], _factor(column, records))
+            yield replace(number, converting=_converting(number, records)) if number.factor else number
         elif column.type == IDENTIFIER:
             yield Wording(column, aspect, Identifiers.fit(sorted(cells)).pattern)
         elif column.type != CATEGORY or len(cells) > MOST_VALUES:
             yield Wording(column, aspect, phrases.RIVALS.get(aspect, phrases.RIVALS["name"]))
         elif forms := [text for cell in cells for text in phrases.phrases(column, aspect, cell, None).values()]:
             yield Wording(column, aspect, phrases.any_of(forms))
+
+
+def _converting(wording: Wording, records: Sequence[Record]) -> list[str]:
+    """The words after which nearly every statement is converted: the name of the texts' unit."""
+    seen, converted = Counter[str](), Counter[str]()
+    for text, row in records:
+        for span, form in wording.places(text, row).items():
+            seen.update(after := [cue for cue in cues(text, span) if re.fullmatch(r"_ \w+|_ %", cue)])
+            converted.update(after if form.startswith(phrases.CONVERTED) else ())
+    return sorted(cue for cue, times in converted.items() if times >= BINDING * (seen[cue] + 2))
 
 
 def _factor(column: Column, records: Sequence[Record]) -> float | None:

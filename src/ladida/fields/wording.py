@@ -4,7 +4,7 @@ A cue is the word or two before a value or after it, as in `width of _`. The emp
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -30,6 +30,8 @@ class Wording:
     telling: Sequence[str] = ("",)  # the cues beside which the cell's value is no coincidence
     binding: Sequence[str] = ()  # those beside which people hardly ever put another
     exclusive: Sequence[str] = ()  # those of them that hardly ever have a value if the cell is empty
+    usual: Sequence[str] = ()  # those beside which people mostly put the cell's value
+    converting: Sequence[str] = ()  # those beside which a number is in the texts' unit, and not the column's
     compatible: Mapping[str, Sequence[str]] = field(default_factory=dict)  # other categories that go with a cell
 
     @property
@@ -55,6 +57,13 @@ class Wording:
                     found[span] = form if text[slice(*span)] == phrase != own[found[span]] else found[span]
                 elif _START.match(text, start) and _END.match(text, span[1]) and not _overlaps(span, found):
                     found[span] = form
+        if self.converting:
+            converted = {phrase for form, phrase in own.items() if form.startswith(phrases.CONVERTED)}
+            return {
+                span: form
+                for span, form in found.items()
+                if own[form] in converted or cues(text, span).isdisjoint(self.converting)
+            }
         return found
 
     def tells(self, text: str, span: Span) -> bool:
@@ -63,7 +72,10 @@ class Wording:
 
     def rivals(self, text: str, row: Row, explained: Collection[Span]) -> list[Span]:
         """What could be a value of the column, but is none of the row's own, which are `explained`."""
-        compatible = self.compatible.get(row[self.column.name], ())
+        cell = row[self.column.name]
+        # One word of a longer name, as the county in NORTHEAST SUFFOLK, is no other value.
+        parts = _WORD.findall(cell.lower()) if self.pattern == phrases.RIVALS["name"] else ()
+        compatible = {*self.compatible.get(cell, ()), *parts}
         found = (span for span in _matches(self.pattern, text) if not _overlaps(span, explained))
         return [span for span in found if text[slice(*span)].lower() not in compatible]
 
@@ -93,20 +105,41 @@ def statements(wordings: Sequence[Wording], text: str, row: Row) -> list[Stateme
 
 def faults(wordings: Sequence[Wording], text: str, row: Row) -> list[str]:
     """What people's texts hardly ever do: give another value in place of a field, or leave out one that all state."""
-    wordings = [wording for wording in wordings if wording.column.name in row]
-    places, found = [wording.places(text, row) for wording in wordings], dict[str, str]()
-    explained = [span for spans in places for span in spans]
-    for wording, spans in zip(wordings, places, strict=True):
+    found: dict[str, str] = {}
+    for wording, explained in _unstated(wordings, text, row):
         name, filled = wording.column.name, bool(wording.phrases(row))
-        if any(wording.tells(text, span) for span in spans):
-            continue
-        binding = wording.binding if filled else wording.exclusive
-        rivals = wording.rivals(text, row, explained) if binding else []
         if filled and wording.rate >= NEEDED:
             found.setdefault(name, f"it never states its {name}, {row[name]}")
-        elif wrong := next((span for span in rivals if not cues(text, span).isdisjoint(binding)), None):
-            found.setdefault(name, f"it says {text[slice(*wrong)]}, but its {name} is {row[name] or 'empty'}")
+        elif wrong := _other(wording, text, row, explained, wording.binding if filled else wording.exclusive):
+            found.setdefault(name, wrong)
     return list(found.values())
+
+
+def suspects(wordings: Sequence[Wording], text: str, row: Row, start: int = 0) -> list[str]:
+    """What people's texts seldom do: give another value, from `start` on, in place of a filled field."""
+    filled = (pair for pair in _unstated(wordings, text, row) if pair[0].phrases(row))
+    found = {w.column.name: wrong for w, own in filled if (wrong := _other(w, text, row, own, w.usual, start))}
+    return list(found.values())
+
+
+def _unstated(wordings: Sequence[Wording], text: str, row: Row) -> Iterator[tuple[Wording, list[Span]]]:
+    """Each wording that `text` does not state, with the places of all the row's values."""
+    wordings = [wording for wording in wordings if wording.column.name in row]
+    places = [wording.places(text, row) for wording in wordings]
+    explained = [span for spans in places for span in spans]
+    for wording, spans in zip(wordings, places, strict=True):
+        if not any(wording.tells(text, span) for span in spans):
+            yield wording, explained
+
+
+def _other(
+    wording: Wording, text: str, row: Row, explained: Collection[Span], beside: Collection[str], start: int = 0
+) -> str | None:
+    name = wording.column.name
+    for span in wording.rivals(text, row, explained) if beside else ():
+        if span[0] >= start and not cues(text, span).isdisjoint(beside):
+            return f"it says {text[slice(*span)]}, but its {name} is {row[name] or 'empty'}"
+    return None
 
 
 def cues(text: str, span: Span) -> frozenset[str]:

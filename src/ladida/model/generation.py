@@ -1,6 +1,7 @@
 """From checked requests to documents, in batches whose size bounds the memory. Any preset will do."""
 
 import secrets
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -102,6 +103,23 @@ def batches(
         yield plans, (documents := write(preset, plans, sampling) if sampling else [])
         units = max(sum(len(plan.layout) for plan in plans), sum(len(document.units) for document in documents))
         size = batch_size(len(plans), units)
+
+
+def keeping_to_fields(preset: "Preset", documents: Iterable[Document]) -> Iterator[Document]:
+    """Without the records that go against their fields. If there were any, it warns at the end."""
+    count, withheld, example = 0, 0, ""
+    for document in documents:
+        count += 1
+        if preset.schema and (faults := preset.schema.faults(document)):
+            withheld, example = withheld + 1, example or f"{document.id}: {faults[0]:.200}"
+        else:
+            yield document
+    if withheld:
+        warnings.warn(
+            f"Shortfall: {withheld:,} of {count:,} records were withheld, since no draft kept to their fields "
+            f"({example}). Raise the setting rewrites, or make more with another seed.",
+            stacklevel=2,
+        )
 
 
 def write(preset: "Preset", plans: Sequence[Plan], sampling: "Sampling") -> list[Document]:

@@ -17,6 +17,7 @@ from ladida.engine.remote import RemoteWriter
 from ladida.fields.columns import joined
 from ladida.model import generation, recipe
 from ladida.model.saved import Location, Saved
+from ladida.model.set_aside import SetAside
 from ladida.names import stage as naming
 from ladida.plans.plan import Plan
 from ladida.storage import folder
@@ -63,6 +64,8 @@ class Ladida:
         *,
         steps: int | None = None,
         valid: Source | None = None,
+        test_out: Location | None = None,
+        overwrite: bool = False,
         preset: str | None = None,
         size: str | None = None,
         fields: str | Sequence[str] | None = None,
@@ -80,6 +83,7 @@ class Ladida:
         """Learns from a path, or from an iterable of strings, dicts or documents, in 20 minutes by default.
 
         With `checkpoint`, a file's path, the run saves itself as it goes and `resume=True` spends what was left.
+        `test_out` is a file in which some documents are set aside. With `overwrite` it may replace other ones.
         `replace_names` swaps people, addresses and identifiers for invented ones before anything learns or stores them.
         `reading` takes the reader flags, such as `text_field`, `label_field`, `split` and `language`.
         Under `accelerate launch`, every process must make this call, and each gets the same model.
@@ -88,13 +92,15 @@ class Ladida:
         group, hardware = processes.join(choose_device(device))
         asked = recipe.budget(minutes, steps, seed) | naming.asked(replace_names, name_model)
         options = ReadOptions(**reading)
+        if test := None if test_out is None else SetAside(Path(test_out), overwrite):
+            test.check(source)
         changes = {**(settings or {}), **{name: value for name, value in (("preset", preset), ("size", size)) if value}}
         changes |= {} if fields is None else {"fields": joined(fields)}
         path, earlier = None if checkpoint is None else Path(checkpoint), None if init is None else Saved(init)
         with exclusive(path if group.is_main else None):
             run = recipe.begin(asked, changes, earlier, path, resume, progress, group)
             run.origin = began - run.record["seconds"]
-            data = recipe.gather(run, source, valid, options, hardware)
+            data = recipe.gather(run, source, valid, options, hardware, test)
             system = recipe.assemble(run, data, earlier, hardware)
             run.note(f"Read {data.read:,} documents, and held {len(data.valid):,} out for validation.")
             if data.left_out:
@@ -163,7 +169,10 @@ class Ladida:
         return dict(self._figures)
 
     def generate(self, n: int = 1, *, seed: int | None = None, **options: Unpack[Options]) -> list[Document]:
-        """Plans and writes `n` documents. Document i depends only on the model, the settings, the seed and i."""
+        """Plans and writes `n` documents. Document i depends only on the model, the settings, the seed and i.
+
+        A record that goes against its fields in every draft is left out, and a Python warning gives the shortfall.
+        """
         return list(self.stream(n, seed=seed, **options))
 
     def stream(self, n: int = 1, *, seed: int | None = None, **options: Unpack[Options]) -> Iterator[Document]:
@@ -174,7 +183,7 @@ class Ladida:
         rows = generation.given_rows(self._preset, options.get("rows"))
         indices = range(number("n", n, int, 0, 1e12) if rows is None else len(rows))
         batches = generation.batches(self._preset, (generation.nth(first, at, rows) for at in indices), sampling)
-        return (document for _, documents in batches for document in documents)
+        return generation.keeping_to_fields(self._preset, (document for _, some in batches for document in some))
 
     def plan(self, *, seed: int | None = None, index: int = 0, **brief: Unpack[Brief]) -> Plan:
         """The plan of document `index` of `generate(seed=seed)`."""

@@ -14,6 +14,7 @@ from ladida.core.settings import number, plain
 from ladida.documents.readers import ReadOptions, Source, read
 from ladida.engine.pretrained import fetch, is_commit, weights_digest
 from ladida.model.saved import Saved
+from ladida.model.set_aside import SetAside
 from ladida.names.stage import renamed
 from ladida.presets import find, settings_for
 from ladida.storage.migrations import migrated
@@ -88,7 +89,9 @@ def _resumed(
     return record, tensors
 
 
-def gather(run: Run, source: Source, valid: Source | None, options: ReadOptions, device: torch.device) -> Split:
+def gather(
+    run: Run, source: Source, valid: Source | None, options: ReadOptions, device: torch.device, test: SetAside | None
+) -> Split:
     """Reads the corpus, replaces its names if asked, splits it and records it, or on a resume refuses a changed one."""
     corpora = [read(source, options), *([] if valid is None else [read(valid, options)])]
     for corpus in corpora:
@@ -100,6 +103,8 @@ def gather(run: Run, source: Source, valid: Source | None, options: ReadOptions,
             if remark.kind == "warning":
                 run.report(remark)
     documents, given = corpora[0].documents, None if valid is None else corpora[1].documents
+    if test:
+        documents = test.take(documents, run)
     if "name_model" in run.record:
         documents, given = renamed(run, documents, given, device)
     sides = split(documents, given, run.seed, run.record.get("held_out"))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from ladida.documents.units import Document
+from ladida.fields.columns import header_words, is_identifying
 from ladida.names import people
 from ladida.names.details import DATE
 from ladida.names.identifiers import YEAR
@@ -19,8 +20,7 @@ _HEADERS = {
     "described": r"\b(type|class|status|kind|category|count|age|sex|gender|role)$",
     "birth": r"\b(dob|d o b|birth|birthdate|birthday|born)\b",
     "account": r"\b(e ?mail|user ?name|login)\b",
-    "identifier": r"\b(id|no|num|number|nr|ref|reference|key)( \d+)?$"
-    r"|\b([gu]uid|ssn|vin|plate|licen[cs]e|passport|iban|mrn|account|ip)\b",
+    "code": r"\b([gu]uid|ssn|vin|plate|licen[cs]e|passport|iban|mrn|account|ip)\b",
     "phone": r"\b(phone|telephone|mobile|tel|fax)\b",
     "place": r"\b(city|town|county|state|country|region|province|district|zone|zip|postcode|postal|place)\b",
     "address": r"\b(address|addr|street)\b",
@@ -63,7 +63,7 @@ def kind_of_cell(kind: str | None, cell: str) -> str | None:
 
 def half_of(column: str) -> str | None:
     """`given` or `family`, if the header says that the column holds only that half of a name."""
-    half = _HALF.search(_header(column))
+    half = _HALF.search(header_words(column))
     return half and ("given" if half[1] else "family")
 
 
@@ -72,18 +72,15 @@ def full_names(fields: Mapping[str, str], kinds: Mapping[str, str]) -> list[tupl
     halves: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for column, cell in fields.items():
         if kind_of_cell(kinds.get(column), cell) == "person" and (half := half_of(column)):
-            halves[_HALF.sub("", _header(column)).replace("name", "").strip()][half] = column
+            halves[_HALF.sub("", header_words(column)).replace("name", "").strip()][half] = column
     pairs = (own for own in halves.values() if len(own) == 2)
     return [(own["family"], f"{fields[own['given']]} {fields[own['family']]}") for own in pairs]
 
 
-def _header(column: str) -> str:
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column))).casefold()
-
-
 def _kind(column: str, values: Sequence[str], usage: Usage, judge: Judge | None) -> str | None:
-    header = _header(column)
+    header = header_words(column)
     says = {kind for kind, pattern in _HEADERS.items() if re.search(pattern, header)}
+    numbered = is_identifying(column) or says & {"code", "phone"}
 
     def share(test: Callable[[str], object]) -> float:
         return sum(bool(test(value)) for value in values) / len(values)
@@ -92,7 +89,7 @@ def _kind(column: str, values: Sequence[str], usage: Usage, judge: Judge | None)
         return None
     if "birth" in says and share(DATE.search) >= 0.5:
         return "birth"
-    if "account" in says or (says & {"identifier", "phone"} and share(re.compile(r"\d").search) >= 0.5):
+    if "account" in says or (numbered and share(re.compile(r"\d").search) >= 0.5):
         return None if "measure" in says else "phone" if "phone" in says else "identifier"
     if kind := next((kind for kind in ("place", "address", "person") if kind in says), None):
         return kind

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from importlib.resources import files
 from typing import Any
 
+from ladida.evaluation.report.frame import framed, grid
 from ladida.evaluation.report.markup import Markup, join, tag
 from ladida.privacy import boilerplate
 from ladida.privacy.closeness import FEWEST, Comparison
@@ -72,23 +72,14 @@ def lines(sources: Sources, findings: Sequence[Finding], evidence: Evidence = BA
 
 
 def page(sources: Sources, findings: Sequence[Finding], evidence: Evidence = BARE) -> str:
-    from ladida.evaluation.report.page import HEAD
-
-    body = tag(
-        "body",
-        tag("h1", TITLE),
+    return framed(
+        TITLE,
+        figures(sources, findings, evidence) | _quotations(findings, evidence),
         tag("div.verdict", *(tag("p", sentence) for sentence in verdict(sources, findings, evidence))),
         tag(
             "p.note", f"{CAVEAT} This page quotes the sources, so keep it with them. Their digest is {sources.digest}."
         ),
-        *(
-            tag("section", tag("h2", title), part)
-            for title, part in (figures(sources, findings, evidence) | _quotations(findings, evidence)).items()
-        ),
     )
-    style = files("ladida.evaluation.report").joinpath("style.css").read_text(encoding="utf-8")
-    head = tag("head", HEAD, tag("title", TITLE), tag("style", Markup(style + "td { white-space: normal; }")))
-    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 
 
 def verdict(sources: Sources, findings: Sequence[Finding], evidence: Evidence) -> list[str]:
@@ -126,7 +117,7 @@ def verdict(sources: Sources, findings: Sequence[Finding], evidence: Evidence) -
 def figures(sources: Sources, findings: Sequence[Finding], evidence: Evidence) -> dict[str, Markup]:
     """Sections of a page, by title, that quote no source and so can be shown to anyone."""
     remarks = (tag("p.note", remark) for remark in _remarks(sources, evidence))
-    sections = {"Counts": join(_table(_counts(sources, findings, evidence)), *remarks)}
+    sections = {"Counts": join(grid(_counts(sources, findings, evidence)), *remarks)}
     if evidence.distance:
         sections["Distance to the closest source"] = _comparison(evidence.distance, "This set")
     if evidence.membership:
@@ -135,14 +126,14 @@ def figures(sources: Sources, findings: Sequence[Finding], evidence: Evidence) -
         planted = Counter(canary.sources for canary in evidence.canaries)
         out = Counter(canary.sources for canary in evidence.canaries if canary.documents)
         rows = [(f"{times:,}", f"{planted[times]:,}", f"{out[times]:,}") for times in sorted(planted)]
-        sections["Canaries"] = _table([("Sources that hold each", "Canaries", "Came out"), *rows])
+        sections["Canaries"] = grid([("Sources that hold each", "Canaries", "Came out"), *rows])
     limit, sides = sources.max_copy_words, _sides(findings, evidence)
     runs = [Counter(min(finding.longest_words, limit + 1) for finding in side) for side in sides.values()]
     lengths = [
         (f"over {limit}" if words > limit else str(words), *(f"{side[words]:,}" for side in runs))
         for words in sorted({words for side in runs for words in side})
     ]
-    return sections | {"Longest shared runs": _table([("Words", *sides), *lengths])}
+    return sections | {"Longest shared runs": grid([("Words", *sides), *lengths])}
 
 
 def _quotations(findings: Sequence[Finding], evidence: Evidence) -> dict[str, Markup]:
@@ -160,12 +151,12 @@ def _quotations(findings: Sequence[Finding], evidence: Evidence) -> dict[str, Ma
     header = "Document", "In", "Text", "Kind", "Source", "From"
     sections = {
         "Copies": _cards([finding for finding in ordered if finding.copied], PAGE_LISTED),
-        "Names": join(_table([header, *names[:PAGE_LISTED]]), _more(len(names) - PAGE_LISTED)),
+        "Names": join(grid([header, *names[:PAGE_LISTED]]), _more(len(names) - PAGE_LISTED)),
         "The closest of the rest": _cards(rest[:6], 6),
-        "Boilerplate": _table([(*sides, "Text"), *common]),
+        "Boilerplate": grid([(*sides, "Text"), *common]),
     }
     if out := [(_short(c.text), f"{c.sources:,}", f"{c.documents:,}") for c in evidence.canaries if c.documents]:
-        sections["Canaries that came out"] = _table([("Canary", "Sources", "Documents"), *out[:PAGE_LISTED]])
+        sections["Canaries that came out"] = grid([("Canary", "Sources", "Documents"), *out[:PAGE_LISTED]])
     return sections
 
 
@@ -212,7 +203,7 @@ def _comparison(test: Comparison, tested: str) -> Markup:
         f"row's is the shorter in {test.auc:.0%} of cases, against 50% by chance. {test.tail:.0%} of that row lie "
         f"below the other's fifth percentile, against 5% by chance. The p-value is {test.p_value:.2g}."
     )
-    return join(_table([("", "Texts", "Least", "Fifth percentile", "Median"), *rows]), tag("p.note", note))
+    return join(grid([("", "Texts", "Least", "Fifth percentile", "Median"), *rows]), tag("p.note", note))
 
 
 def _worst_first(findings: Sequence[Finding]) -> list[Finding]:
@@ -247,11 +238,3 @@ def _cards(findings: Sequence[Finding], most: int) -> Markup:
     if not findings:
         return tag("p.note", "None.")
     return join(tag("div.panels.wide", *map(card, findings[:most])), _more(len(findings) - most))
-
-
-def _table(rows: Rows) -> Markup:
-    if len(rows) == 1:
-        return tag("p.note", "None.")
-    head = tag("thead", tag("tr", *(tag("th", name, scope="col") for name in rows[0])))
-    body = tag("tbody", *(tag("tr", *(tag("td", cell, dir="auto") for cell in row)) for row in rows[1:]))
-    return tag("div.scroll", tag("table", head, body), tabindex=0)

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Mapping
-from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ from ladida.evaluation.assessment import ANSWERS, Assessment, lead, quotes
 from ladida.evaluation.metrics import METRICS, PEOPLE
 from ladida.evaluation.report import figures
 from ladida.evaluation.report.figures import key, note
+from ladida.evaluation.report.frame import framed
 from ladida.evaluation.report.markup import Markup, join, tag
 from ladida.evaluation.report.samples import samples
 from ladida.evaluation.scores import format_score
@@ -28,22 +28,18 @@ OF_CONTROLS = {
     "rouge1": "The words that each sentence written from a plan shares with the real one.",
 }
 FITNESS = {True: "b.wins", False: "b.differs", None: "b.absent"}
-HEAD = Markup(
-    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-    """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
-)
 
 
-def check_path(path: Path) -> None:
+def check_path(path: Path, flag: str = "--report") -> None:
     """Refuses a path that cannot take a report, and leaves nothing behind. Call it before long work."""
     try:
         if path.is_dir():
-            raise LadidaError(f"--report {path}: this is a folder. Name a file, such as {path / 'report.html'}.")
+            raise LadidaError(f"{flag} {path}: this is a folder. Name a file, such as {path / 'report.html'}.")
         if path.suffix.lower() != ".html":
-            raise LadidaError(f"--report {path}: the report is a web page. Give a name that ends in .html.")
+            raise LadidaError(f"{flag} {path}: the report is a web page. Give a name that ends in .html.")
         tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
     except OSError as error:
-        raise LadidaError(f"--report {path}: cannot write there ({error.strerror}). Choose another path.") from error
+        raise LadidaError(f"{flag} {path}: cannot write there ({error.strerror}). Choose another path.") from error
 
 
 def write(path: str | Path, table: Table, controls: "Controls | None" = None) -> None:
@@ -59,27 +55,19 @@ def render(table: Table, controls: "Controls | None" = None) -> str:
         verdicts.append(note("Add --model for a verdict on the planner and the writer."))
     sections = {
         "Verdict": join(*verdicts),
-        "Scores": _scores(table),
+        "Scores": scores(table),
         "Documents": samples(table),
         "Lengths": figures.lengths(table),
         "MAUVE by position": figures.mauve(table),
         "S-PPL by position": figures.perplexity(table, controls),
         "Plans": figures.plans(table, controls),
-        "Definitions": _definitions(table),
+        "Definitions": definitions(table),
     }
     if table.files:
         sections["Files"] = _terms(table.files)
     if controls and not controls.plans:  # it holds several systems' losses, not one model's controls
         del sections["Plans"]
-    body = tag(
-        "body",
-        tag("h1", TITLE),
-        tag("nav", *(tag("a", title, href=f"#part{at}") for at, title in enumerate(sections))),
-        *(tag("section", tag("h2", title), part, id=f"part{at}") for at, (title, part) in enumerate(sections.items())),
-    )
-    style = Markup(files(__package__).joinpath("style.css").read_text(encoding="utf-8"))
-    head = tag("head", HEAD, tag("title", TITLE), tag("style", style))
-    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
+    return framed(TITLE, sections)
 
 
 def _assessment(table: Table, row: str, found: Assessment) -> Markup:
@@ -98,8 +86,8 @@ def _assessment(table: Table, row: str, found: Assessment) -> Markup:
     return tag("div.verdict", title, tag("ul", *uses), tag("p", found.summary), tag("ol", *problems))
 
 
-def _scores(table: Table) -> Markup:
-    reasons = list(dict.fromkeys(s.reason for scores in table.sets.values() for s in scores.values() if s.reason))
+def scores(table: Table) -> Markup:
+    reasons = list(dict.fromkeys(s.reason for row in table.sets.values() for s in row.values() if s.reason))
     winners = {metric: table.winner(metric) for metric in table.metrics}
 
     def cell(row: str, metric: str) -> Markup:
@@ -129,7 +117,7 @@ def _scores(table: Table) -> Markup:
     )
 
 
-def _definitions(table: Table) -> Markup:
+def definitions(table: Table) -> Markup:
     known = {name: metric.definition for name, metric in METRICS.items()} | OF_CONTROLS
     return _terms({name: known[name] for name in table.metrics if name in known})
 

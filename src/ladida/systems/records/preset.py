@@ -1,13 +1,11 @@
 """The `records` preset. A plan has a whole row as its `fields`, and as its `facts` what the text is to state of it."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from ladida.checks import rules
-from ladida.core.randomness import generator
 from ladida.documents.units import Document
 from ladida.engine.sampling import Sampling
 from ladida.fields import columns
@@ -16,25 +14,26 @@ from ladida.plans import labels
 from ladida.plans.plan import Plan, Request
 from ladida.systems.default.layouts import MOST_LAYOUTS, recurring_headings
 from ladida.systems.facts import script, training
+from ladida.systems.facts.decoding import decode
 from ladida.systems.facts.preset import Facts
 from ladida.systems.records import header
+from ladida.systems.records.row import Aids, RecordRow
 from ladida.systems.records.settings import RecordsSettings
 from ladida.training.loop import Stage
 from ladida.training.run import READING_SHARE, Run
 from ladida.training.split import Split
-
-CHECK = "fields"
 
 
 class Records(Facts):
     """Its `symbols` hold the schema. It draws no notes, since they would not know the row."""
 
     Settings = RecordsSettings
+    needs = ("backbone",)  # type: ignore[assignment]
     takes = ("prompt", "outline", "label", "sentences", "where")
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.topics = None  # type: ignore[assignment]
+    def __init__(self, settings: Any, revisions: Mapping[str, str], *arguments: Any) -> None:
+        super().__init__(settings, {**revisions, "encoder": ""}, *arguments)  # which only the topics would load
+        self.revisions, self.topics = dict(revisions), None  # type: ignore[assignment]
 
     @cached_property
     def schema(self) -> Schema:  # type: ignore[override]
@@ -61,6 +60,7 @@ class Records(Facts):
         self.layouts.fit(some, self.layouts.heading_vectors.numpy())
         train = run.sample("reading", split.train, READING_SHARE, lambda chunk: list(map(self._example, chunk)))
         symbols["unit_tokens"] = self._unit_tokens(some, train)
+        symbols["phrases"] = self._phrases(split)
         train = labels.balanced(train, [document.label for document in split.train[: len(train)]])
         yield training.stage(self.model, train, list(map(self._example, split.valid)), self.settings, run.seed)
 
@@ -99,19 +99,17 @@ class Records(Facts):
 
         return [self._plan(self._layout(d), label=d.label, fields=row(d), facts=self._stated(d)) for d in documents]
 
+    @property
+    def aids(self) -> Aids:
+        boilerplate = self.boilerplate if self.settings.boilerplate else None
+        return Aids(self.schema, self.settings, self.review, boilerplate)
+
     def write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
-        """A text that goes against its fields is written again, and so, once, is one that leaves out a fact."""
-        plans = [self._completed(plan) for plan in self._writable(plans)]
-        best: dict[int, tuple[tuple[int, int], Document]] = {}
-        waiting = list(range(len(plans)))
-        for attempt in range(self.settings.rewrites + 1):
-            drafts = super().write([self._for_writer(plans[at], attempt) for at in waiting], sampling)
-            for at, draft in zip(waiting, drafts, strict=True):
-                reviewed = self._reviewed(draft, plans[at])
-                best[at] = min(best.get(at, reviewed), reviewed, key=lambda pair: pair[0])
-            if not (waiting := [at for at in waiting if best[at][0] > (0, math.inf if attempt else 0)]):
-                break
-        return [document for _, document in best.values()]
+        aids = self.aids
+        rows = [RecordRow(self.model, self._completed(plan), sampling, aids) for plan in self._writable(plans)]
+        self._writable([row.plan for row in rows])  # whose facts are now whole headers
+        decode(self.decoder(), rows, sampling, self.settings.memory_mb)
+        return [self._with_unstated(row.document(), row.plan) for row in rows]
 
     def _completed(self, plan: Plan) -> Plan:
         """A plan may have been edited. Its label is its label's field, and any field that it lacks is drawn."""
@@ -122,17 +120,6 @@ class Records(Facts):
             row, _ = self.schema.draw(plan.seed or 0, plan.index, row)
         label = (row[labelled] or None) if labelled else plan.label
         return replace(plan, label=label, fields=row, facts=header.current(self.schema, row, plan.facts))
-
-    def _for_writer(self, plan: Plan, attempt: int) -> Plan:
-        seed = int(generator(plan.seed or 0, "rewrite", attempt).integers(2**63)) if attempt else plan.seed
-        return replace(plan, seed=seed, facts=header.lines(self.schema, plan.fields, plan.facts))
-
-    def _reviewed(self, draft: Document, plan: Plan) -> tuple[tuple[int, int], Document]:
-        """How many faults it has and how many facts it leaves out, and the record."""
-        document = replace(draft, fields=plan.fields, columns=self.schema.shape, checked=(*draft.checked, CHECK))
-        faults, text, wordings = self.schema.faults(document), str(document), header.keys(self.schema)
-        unstated = sum(not wordings[key].places(text, plan.fields) for key in plan.facts if key in wordings)
-        return (len(faults), unstated), replace(document, doubts=(*faults, *draft.doubts))
 
     def redraw(
         self, document: Document, targets: Sequence[int], strength: float, count: int, seed: int, sampling: Sampling

@@ -10,7 +10,6 @@ from ladida.systems.facts.settings import SIZES, FactsSettings
 class RecordsSettings(FactsSettings):
     size: str = named("medium", *SIZES, shape=True)
     backbone: str = named(SIZES["medium"].backbone, shape=True)
-    memory_mb: int = ranged(1536, 1, 1 << 20)
     check: bool = switch(False)
     fields: str = named("all", shape=True)
     rewrites: int = ranged(4, 0, 100)
