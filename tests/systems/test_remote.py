@@ -20,7 +20,7 @@ from ladida.engine.remote import KEY, leaves_machine
 from ladida.privacy import Sources
 from ladida.systems.facts import script
 from ladida.systems.facts.review import Review, Verdict
-from ladida.systems.remote import answers, profiles, prompts
+from ladida.systems.remote import answers, examples, profiles, prompts
 from ladida.systems.remote.preset import Remote
 
 GOOD = "The pump leaked at dawn. We replaced its seal by noon."
@@ -38,7 +38,7 @@ def folder(tmp_path_factory, tiny_encoder):
 
 @pytest.fixture(scope="module")
 def planner(folder):
-    return Ladida.load(folder, settings={"draw_notes": False})
+    return Ladida.load(folder)
 
 
 @pytest.fixture
@@ -92,6 +92,18 @@ def test_a_profile_keeps_only_what_documents_share():
     assert kept == {"subject": "_", "county": "_ County", "names": "Texas"}
     assert homes != 1000
     assert abs(people - 2 * homes) <= 1
+
+
+def test_an_abbreviation_is_no_setting(planner, monkeypatch):
+    monkeypatch.setitem(planner.preset.symbols, "common_names", ["MPH", "Texas", "_ EST"])
+    facts = planner.preset.encode([parse("At 9 PM EST it blew at 60 MPH in Texas.")])[0].facts
+    assert facts == {"setting": "Texas"}
+
+
+def test_the_examples_are_those_most_like_the_plan_in_shape():
+    some = [parse("## Cause\n\n" + "It leaked. " * count) for count in (1, 30, 9, 2, 7, 12)]
+    assert [len(shown.units) - 1 for shown in examples.chosen(some, plan_of(9), 1000)] == [9, 7, 12]
+    assert [len(shown.units) - 1 for shown in examples.chosen(some, plan_of(1), 1000)] == [1, 2, 7]
 
 
 def test_an_invented_name_is_in_no_source():
@@ -223,6 +235,26 @@ def test_a_doubtful_sentence_is_redrawn_and_the_least_doubtful_is_marked(through
     assert (body_of(written), written.doubts) == ("Cows flew. It rained.", ("odd: Cows flew.",))
 
 
+def test_a_prompt_never_ends_in_a_blank_line(through, server):
+    first, second = GOOD.split(". ")
+    server.script = [said(f"{first}.\n\nWe rep", "length"), said("\n" + second)]
+    assert body_of(through(api="completions").write(plan_of())) == f"{first}.\n\n{second}"
+    assert server.bodies[1]["prompt"].endswith(f"{first}.\n")
+
+
+def test_a_passage_ends_where_the_model_ends_it(through, server):
+    server.script = [said(GOOD)]
+    assert body_of(through().write(plan_of(9))) == GOOD
+    assert len(server.bodies) == 1
+
+
+def test_a_doubtful_sentence_is_not_kept_to_fill_a_passage_that_the_model_ends(through, server, monkeypatch):
+    monkeypatch.setattr(Review, "__call__", lambda _, before, unit: Verdict(unit, "Pigs" in unit.text, "odd"))
+    server.script = [said(f"{GOOD} Pigs flew."), said("")]
+    written = through().write(plan_of(9))
+    assert (body_of(written), written.doubts) == (GOOD, ())
+
+
 def test_a_passage_that_stays_short_of_an_exact_length_is_marked(through, server):
     server.script, server.usual = [said(GOOD)], said("")
     assert through().write(plan_of(3, exact=True)).doubts[0].startswith("a passage has 2 of its 3 units")
@@ -351,8 +383,10 @@ def test_source_text_is_sent_only_as_examples_and_they_are_a_shared_prefix(throu
     assert not any(text in prompt_of(body) for body in server.bodies for text in real)
     server.bodies.clear()
     through(api=api, examples=examples).generate(4, seed=1, label="a")
-    (shared,) = {prompt_of(body).rpartition("label: a")[0] for body in server.bodies}
-    assert any(str(example).splitlines()[2] in shared for example in examples if example.label == "a")
+    prefixes = {prompt_of(body).rpartition("label: a")[0] for body in server.bodies}
+    assert len(prefixes) <= 4 < len(server.bodies)
+    for shared in prefixes:
+        assert any(str(example).splitlines()[2] in shared for example in examples if example.label == "a")
 
 
 @pytest.mark.parametrize("api", ["chat", "completions"])

@@ -3,27 +3,46 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
+
+import numpy as np
 
 from ladida.core.randomness import generator
 from ladida.documents.units import HEADING, Document
 from ladida.plans.facts import SUBJECT
-from ladida.plans.plan import Plan, layout_of, sections
+from ladida.plans.plan import Layout, Plan, layout_of, sections
 from ladida.systems.remote.prompts import tokens
 
 MOST = 3
-ALIKE = 8  # neighbouring documents that are shown the same ones, so that the server reads them less often
+POOL, ALIKE = 32, 256  # examples, and the neighbouring documents that choose among them: the server's cache helps
 
 
 def chosen(examples: Sequence[Document], plan: Plan, room: int) -> list[Document]:
-    """As many as fit in `room` tokens, with the plan's label if any has it. The first is shortened to fit."""
-    among = [example for example in examples if example.label == plan.label] or examples
-    rng, taken = generator(plan.seed or 0, "examples", plan.index // ALIKE), list[Document]()
-    for at in rng.choice(len(among), min(MOST, len(among)), replace=False) if among else ():
-        if (size := tokens(str(among[at]))) > room:
-            return taken or [_shortened(among[at], room / size)]
-        taken.append(among[at])
+    """Those most like the plan in shape, since a model follows its examples' lengths more than any that it is told."""
+    pool = drawn(examples, plan.label, POOL, generator(plan.seed or 0, "examples", plan.index // ALIKE))
+    return fitting(sorted(pool, key=lambda example: _unlikeness(layout_of(example, ()), plan.layout)), room)
+
+
+def drawn(examples: Sequence[Document], label: str | None, count: int, rng: np.random.Generator) -> list[Document]:
+    """With that label, if any has it."""
+    among = [example for example in examples if example.label == label] or examples
+    return [among[at] for at in rng.choice(len(among), min(count, len(among)), replace=False)] if among else []
+
+
+def fitting(examples: Sequence[Document], room: int) -> list[Document]:
+    """As many of the first as fit in `room` tokens. The very first is shortened to fit."""
+    taken = list[Document]()
+    for example in examples[:MOST]:
+        if (size := tokens(str(example))) > room:
+            return taken or [_shortened(example, room / size)]
+        taken.append(example)
         room -= size
     return taken
+
+
+def _unlikeness(one: Layout, other: Layout) -> float:
+    sizes = ([len(section) for section in sections(layout)] for layout in (one, other))
+    return sum(math.log(a / b) ** 2 for a, b in zip_longest(*sizes, fillvalue=1))
 
 
 def opened_alike(plan: Plan, shown: Sequence[tuple[Plan, Document]]) -> Plan:

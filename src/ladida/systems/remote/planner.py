@@ -30,7 +30,7 @@ from ladida.training.run import READING_SHARE, Run
 from ladida.training.split import Split
 
 SETTING = "setting"  # the key of the names in a document's opening, which most decide what it is about
-OPENING_UNITS, MOST_SETTING = 2, 3
+OPENING_UNITS, MOST_SETTING = 2, 2
 USUAL_WORDS = 10  # for each heading
 SECONDS = 120  # of encoding, and again of training, unless a tenth of the budget is more
 
@@ -43,7 +43,7 @@ class PlannerOnlySettings(Settings):
     context_tokens: int = ranged(4096, 64, 1 << 20)
     redraws: int = ranged(2, 0, 100)
     draw_facts: bool = switch(True)
-    draw_notes: bool = switch(True)
+    draw_notes: bool = switch(False)
     check: bool = switch(True)
     tolerance: float = ranged(0.5, 0, 1)
 
@@ -93,14 +93,18 @@ class PlannerOnly(Facts):
 
     @property
     def _keys(self) -> list[str]:
-        return [*super()._keys, SETTING]
+        """Not `names`: a writer that was not tuned cannot tell what they are the names of."""
+        return [*(key for key in super()._keys if key != facts.NAMES), SETTING]
 
     def _facts(self, document: Document) -> dict[str, str]:
-        own, symbols = super()._facts(document), self.symbols
+        own = {key: value for key, value in super()._facts(document).items() if key != facts.NAMES}
+        symbols = self.symbols
         opening = replace(document, units=tuple(u for u in document.units if u.kind != HEADING)[:OPENING_UNITS])
         names, common = dict.fromkeys(m.value for m in facts.mentions(opening) if m.is_name), symbols["common_names"]
         known = (name for name in names if name in common or profiles.pattern(name) in common)
-        new = [name for name in known if name not in (*symbols["boilerplate"], *own.values())]
+        # An abbreviation, such as a unit or a time zone, would be taken for a place.
+        spelt = (name for name in known if not any(word.isupper() for word in name.split()))
+        new = [name for name in spelt if name not in (*symbols["boilerplate"], *own.values())]
         return own | ({SETTING: ", ".join(new[:MOST_SETTING])} if new else {})
 
     def plan(self, requests: Sequence[Request]) -> list[Plan]:

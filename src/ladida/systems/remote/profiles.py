@@ -15,7 +15,7 @@ from ladida.documents.units import Document
 from ladida.plans import facts
 
 BLANK = "_"
-INVENTED, SHORTEST, LONGEST = 4000, 5, 11  # words that are kept, and their letters
+INVENTED, SHORTEST, LONGEST = 4000, 5, 8  # words that are kept, and their letters
 SPREAD = 0.2  # of the logarithm of a profile's factor
 _FIGURE = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+)(\.\d+)?")
 

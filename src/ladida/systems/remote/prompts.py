@@ -36,6 +36,11 @@ def inert(text: str) -> str:
     return _MARKUP.sub(lambda found: "‹" if found[0] == "<" else "[ ", text)
 
 
+def open_ended(prompt: str) -> str:
+    """Without a last blank line. SmolLM2 has a token for one only before a digit, and so would always write a digit."""
+    return prompt[:-1] if prompt.endswith(script.BREAK) else prompt
+
+
 @dataclass(frozen=True)
 class Gap:
     """What is wanted next of a document."""
@@ -67,7 +72,7 @@ class Prompts:
         left = self.context - min(room, self.context // 4) - tokens(opening + header)
         if not self.chat:
             stop = [BETWEEN.rstrip(), *([] if any(slot.kind == CODE for slot in gap.slots) else ["\n#"])]
-            return {"prompt": opening + inert(header + _window(gap.script, left)), "stop": stop}
+            return {"prompt": open_ended(opening + inert(header + _window(gap.script, left))), "stop": stop}
         task = self._task(gap)
         asked = _tagged("facts", header) + _tagged("document", _window(gap.markdown, left - tokens(task))) + task
         return {"messages": [{"role": "system", "content": opening}, {"role": "user", "content": asked}]}

@@ -76,6 +76,8 @@ class Manuscript:
                 failed = self._take(part, first, most, offered, tries)
             grown = len(self.units) - first
             ended = len(tries) > self.redraws if failed else grown >= count or not answer.cut
+            if ended and grown and not (failed or self.plan.exact):
+                fewest = 1  # a model that is pressed to go on after its own ending pads with repeats and contradictions
             if grown >= fewest and ended:
                 break
             barren = 0 if grown > kept or failed else barren + 1
