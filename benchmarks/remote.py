@@ -6,7 +6,8 @@
     python benchmarks/remote.py export MODEL EXPORTED --writer http://127.0.0.1:8080/v1
 
 `compare` writes `planned.jsonl`, and `prompted.jsonl` with random examples and no plan. Both have the same sampling,
-the same room for examples and the same --about. It scores their structure and coverage; faults need a blind reading.
+room for examples, check and --about. It scores their structure and coverage; faults need a blind reading.
+The two sets are written at once, and share --parallel.
 `load` records a run's requests, and sends them again from a bare loop. The second pass may find its prompts cached,
 so its tokens a second flatter it. `export` compares greedy text.
 """
@@ -33,8 +34,9 @@ from ladida.engine import gguf_file
 from ladida.engine.export import Tuned
 from ladida.engine.pretrained import fetch
 from ladida.evaluation.table import evaluate
-from ladida.plans.plan import Plan
 from ladida.systems.facts import script
+from ladida.systems.facts.review import Verdict
+from ladida.systems.facts.writer import markdown
 from ladida.systems.remote import answers, examples, prompts
 from ladida.systems.remote.preset import EXAMPLES_SHARE
 from ladida.systems.remote.writer import TRIES
@@ -43,18 +45,21 @@ METRICS = ["strict_ord", "ord", "lmm", "coverage", "mem"]
 
 
 def connected(arguments, train=()):
-    options = {name: getattr(arguments, name) for name in ("api", "parallel", "about")}
+    options = {name: getattr(arguments, name) for name in ("api", "parallel", "timeout", "about")}
     writer = RemoteWriter(arguments.writer, arguments.writer_model, examples=train, **options)
     return Ladida.load(arguments.model, writer=writer, settings=dict(pair.split("=", 1) for pair in arguments.set))
 
 
 def prompted(remote, train, seed, index):
-    """The peer. Each document has a label at the corpus's rates, and examples of its own with that label."""
+    """The peer. Each document has a label at the corpus's rates, and examples of its own with that label.
+
+    It has the same review: a repeat is left out, and through completions it is asked again from a doubtful sentence.
+    """
     rng, settings, about = generator(seed, "peer", index), remote.settings, remote.client.writer.about
     label = train[rng.integers(len(train))].label
-    where = Plan("none", label=label, seed=seed, index=index * examples.ALIKE)
-    shown = [str(d).strip() for d in examples.chosen(train, where, int(EXAMPLES_SHARE * settings.context_tokens))]
-    header, opening = script.header(label, {}).lstrip(), ""
+    some = examples.drawn(train, label, examples.MOST, rng)
+    shown = [str(d).strip() for d in examples.fitting(some, int(EXAMPLES_SHARE * settings.context_tokens))]
+    header, opening = script.label_line(label), ""
     if remote.api == "chat":
         task = f"Write one new document like these{f' ({about})' if about else ''}. Reply with the document alone."
         request = {"messages": [{"role": "user", "content": prompts.BETWEEN.join([*shown, task])}]}
@@ -62,29 +67,46 @@ def prompted(remote, train, seed, index):
         # A base model is given its example's first heading, or it may not begin a document at all.
         opening = shown[0].splitlines()[0] + script.BREAK if shown[0].startswith("#") else ""
         lead = "".join(text + prompts.BETWEEN for text in [about, *(header + text for text in shown)] if text)
-        request = {"prompt": lead + header + opening, "stop": [prompts.BETWEEN.rstrip(), "\nlabel:"]}
+        request = {"prompt": lead + header, "stop": [prompts.BETWEEN.rstrip(), "\nlabel:"]}
     room = int(1.25 * np.quantile([prompts.tokens(str(document)) for document in train[:200]], 0.9))
     style = {"temperature": settings.temperature, "top_p": settings.top_p, "max_tokens": room}
-    for _ in range(TRIES):
-        answer = remote.client.answer(request | style | {"seed": int(rng.integers(2**31))})
-        text = answers.passage(answers.without_reasoning(answer.text), code=False).strip()
-        if prompts.tokens(text) >= room / 20:  # else it is a false start
-            break
-    document = parse(opening + text)
-    whole = replace(document, units=document.units[:-1] if answer.cut else document.units)
-    return {"id": str(index), "text": str(whole).strip() or "…", "label": label}
+    review, kept, failures, false_starts = remote.planner.review(), list(parse(opening).units), 0, 0
+    while True:
+        so_far = markdown(kept).rstrip(" ")
+        asked = (
+            request | style | {"seed": int(rng.integers(2**31)), "max_tokens": max(room - prompts.tokens(so_far), 1)}
+        )
+        asked |= {} if remote.api == "chat" else {"prompt": prompts.open_ended(request["prompt"] + so_far)}
+        answer = remote.client.answer(asked)
+        text = answers.passage(answers.without_reasoning(answer.text), code=False)
+        if prompts.tokens(so_far + text) < room / 20 and (false_starts := false_starts + 1) < TRIES:
+            continue
+        units = parse(so_far + (text.lstrip("\n") if so_far[-1:] in ("", "\n") else text)).units
+        for unit in units[len(kept) : len(units) - answer.cut]:
+            with remote.lock:
+                verdict = review(kept, unit) if review else Verdict(unit)
+            if not verdict.doubt:
+                kept, failures = [*kept, verdict.unit], 0
+            elif not verdict.repeats and remote.api != "chat" and (failures := failures + 1) <= settings.redraws:
+                break
+            elif kept and "\n" in unit.after:
+                kept[-1] = replace(kept[-1], after=unit.after)
+        else:
+            return {"id": str(index), "text": markdown(kept).strip() or "…", "label": label}
 
 
 def compare(arguments):
     reading = ReadOptions(text_field=arguments.text_field, label_field=arguments.label_field)
     train, test = (read(path, reading).documents for path in (arguments.train, arguments.test))
     model, out = connected(arguments, () if arguments.no_examples else train), arguments.out
-    Job(model, arguments.n, seed=arguments.seed, progress=Progress()).save(out / "planned.jsonl", resume=True)
-    peer = out / "prompted.jsonl"
+    job, peer = Job(model, arguments.n, seed=arguments.seed, progress=Progress()), out / "prompted.jsonl"
+    out.mkdir(parents=True, exist_ok=True)
     done = len(peer.read_text().splitlines()) if peer.exists() else 0
-    with ThreadPoolExecutor(arguments.parallel) as pool, peer.open("a") as file:
+    with ThreadPoolExecutor(1) as ours, ThreadPoolExecutor(arguments.parallel) as pool, peer.open("a") as file:
+        planned = ours.submit(job.save, out / "planned.jsonl", resume=True)
         for record in pool.map(lambda at: prompted(model.preset, train, arguments.seed, at), range(done, arguments.n)):
             print(json.dumps(record), file=file, flush=True)
+        planned.result()
     sets = {name: read(out / f"{name}.jsonl").documents for name in ("planned", "prompted")}
     table = evaluate(sets, test, train=train, metrics=METRICS)
     for name, scores in table.sets.items():
@@ -171,6 +193,7 @@ def main():
         own.add_argument("--api", choices=("chat", "completions"))
         own.add_argument("--about")
         own.add_argument("--parallel", type=int, default=4)
+        own.add_argument("--timeout", type=float, default=3600, help="seconds: the peer's one answer is a document")
         own.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
         own.add_argument("-n", type=int, default=40)
         own.add_argument("--seed", type=int, default=1)
