@@ -157,7 +157,17 @@ def test_the_kernels_of_a_processor_without_vnni(tmp_path):
     lesser = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "pytest", "-n0", "-q", __file__, "-k", "within_rounding or any_batch"]
     done = subprocess.run(command, env=os.environ | lesser, capture_output=True, text=True, check=False)
-    assert "17 passed" in done.stdout, done.stdout
+    assert "21 passed" in done.stdout, done.stdout
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_sum_overflows_within_rounding_where_inputs_and_weights_agree(seed):
+    """Such products are the largest, above all where one channel is huge, which the rotation makes flat."""
+    torch.manual_seed(seed)
+    weight = torch.randn(128, 64) * (1 + 1000 * (seed % 2) * torch.eye(64).repeat(2, 1))
+    for x in (weight, -weight):
+        found = linear.Linear(weight, None, lambda: weight)(x)
+        torch.testing.assert_close(found.diagonal(), (x * weight).sum(1), atol=0, rtol=0.1)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -120,7 +120,7 @@ def test_an_int8_product_and_its_gradient_are_near_the_exact_ones_despite_huge_c
     weight, bias = torch.randn(900, 192) * torch.rand(900, 1), torch.randn(900)
     x, typical = (torch.randn(1, count, 192) + 3 for count in (rows, 40))
     x[..., 5], typical[..., 5] = x[..., 5] * 20, typical[..., 5] * 20
-    product, gradient = int8.Product(weight.bfloat16(), bias, typical[0], outliers=4), torch.randn(1, rows, 900)
+    product, gradient = int8.Product(weight.bfloat16(), bias, typical[0]), torch.randn(1, rows, 900)
     first = product.forward(x)
     with torch.inference_mode():
         torch.testing.assert_close(product.forward(x.transpose(0, 1)), first.transpose(0, 1), atol=1e-3, rtol=1e-4)

@@ -4,12 +4,10 @@ from dataclasses import replace
 import claims
 import pandas
 import pytest
-import torch
 
 from ladida import Ladida, LadidaError, RemoteWriter
 from ladida.bulk import Job
 from ladida.cli import run
-from ladida.documents.markdown import parse
 from ladida.documents.readers import read, read_rows
 from ladida.plan_files import load_plans, save_plans
 from ladida.privacy import Sources

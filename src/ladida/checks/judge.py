@@ -6,9 +6,9 @@ It is an encoder, so it is of no writer's family. If it `remembers`, its results
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import astuple, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,22 +16,16 @@ import torch
 
 from ladida.checks.attention import quicken
 from ladida.core.errors import LadidaError
-from ladida.core.hardware import choose_precision
-from ladida.engine import int8, matrices
+from ladida.engine import matrices
+from ladida.engine.compiled import products
+from ladida.engine.compiled.linear import Linear
 from ladida.engine.pretrained import Pretrained, loading
 from ladida.engine.vector_cache import VectorCache
 
 VERDICTS = ("contradiction", "entailment", "neutral")
 LAYER = -3  # whose states are read. The last two know little but entailment.
 MOST_TOKENS = 512
-OUTLIERS = 16  # channels that are too large for 8 bits
 BATCH_CHARACTERS = 2000
-TYPICAL = (  # text on which the scales of the 8-bit products are set
-    "On 14 March 1987, Dr. Amara Okafor left Lisbon with 3,250 samples (about 62.5% of the stock). "
-    '"Why not wait?" her brother asked, but she did not answer. The ship met heavy rain, and two masts were lost.',
-    "We show that the method converges when the step is small. Prices rose by $12 in the second quarter; "
-    "nobody in the village of Westbrook was surprised. I laughed, closed the door and went to bed.",
-)
 
 
 @dataclass(frozen=True)
@@ -98,10 +92,8 @@ class Judge:
             order = [labels.index(verdict) for verdict in VERDICTS]
         model.eval().requires_grad_(False).to(self.device)
         quicken(model.base_model, MOST_TOKENS)
-        if self.device.type == "cpu" and choose_precision("auto", self.device) == torch.bfloat16:
-            matrices.tune(model.to(torch.bfloat16).base_model, torch.bfloat16)
-        elif self.device.type == "cpu":
-            _round(model.base_model, tokenizer(*TYPICAL, truncation=True, return_tensors="pt"))
+        if self.device.type == "cpu":
+            _round(model.base_model)
         return model, tokenizer, order
 
     def _tokenize(self, *columns: list[str], **options: bool) -> Any:
@@ -144,21 +136,9 @@ def _batches(keys: list[str]) -> Iterator[list[str]]:
         yield batch
 
 
-def _round(model: torch.nn.Module, tokens: Any) -> None:
-    """Makes the linear layers multiply in int8, where the processor can."""
+def _round(model: torch.nn.Module) -> None:
+    """Makes the linear layers multiply in eight bits, where the processor can."""
     matrices.tune(model, torch.float32)
-    if not int8.available():
-        return
-    inputs: dict[Any, torch.Tensor] = {}
-
-    def note(part: torch.nn.Module, given: tuple[torch.Tensor, ...]) -> None:
-        inputs.setdefault(part, given[0].flatten(0, -2))
-
-    with ExitStack() as hooks, torch.inference_mode():
-        for part in model.modules():
-            if isinstance(part, matrices.Matrix):
-                hooks.enter_context(part.register_forward_pre_hook(note))
-        model(**tokens)
-    for part, typical in inputs.items():
-        if len(typical) > 1:
-            part.typical, part.rounding = typical.clone(), partial(int8.Product, outliers=OUTLIERS)
+    for name, old in list(model.named_modules()) if products.NAME else ():
+        if isinstance(old, matrices.Matrix) and Linear.takes(old.weight):
+            model.set_submodule(name, Linear(old.weight, old.bias, old.weight.detach))

@@ -49,18 +49,15 @@ class Product:
     """`typical` [T, in] are some inputs. A language model's have a few huge channels, which would drown the others.
 
     So each channel's mean moves into the bias, and half its scale into the weights (SmoothQuant, Xiao et al. 2023).
-    The largest `outliers` channels are multiplied apart, in float32 (LLM.int8, Dettmers et al. 2022).
     """
 
-    def __init__(self, weight: Tensor, bias: Tensor | None, typical: Tensor, outliers: int = 0) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, typical: Tensor) -> None:
         self.weight = weight
-        self.outliers = typical.abs().amax(0).topk(min(outliers, typical.shape[1] // 4)).indices
-        self.exact = weight[:, self.outliers].float().contiguous()
-        centre, spread = typical.mean(0).index_fill(0, self.outliers, 0), typical.std(0)
+        centre, spread = typical.mean(0), typical.std(0)
         shrink = spread.clamp(min=float(spread.median()) + TINY).rsqrt()
-        self.shrink, self.shift = shrink.index_fill(0, self.outliers, 0), -centre * shrink
+        self.shrink, self.shift = shrink, -centre * shrink
         weight = weight.float()
-        self.rounded = Rounded((weight / shrink).index_fill_(1, self.outliers, 0))
+        self.rounded = Rounded(weight / shrink)
         self.bias = weight @ centre if bias is None else weight @ centre + bias
 
     @cached_property
@@ -70,10 +67,7 @@ class Product:
     def forward(self, x: Tensor) -> Tensor:
         small = torch.addcmul(self.shift, x, self.shrink)
         product = self.rounded(small.div_(unit := _largest(small)))
-        torch.addcmul(self.bias, product, unit, out=product)
-        if self.exact.numel():
-            product.view(-1, len(self.exact)).addmm_(x.flatten(0, -2)[:, self.outliers], self.exact.T)
-        return product
+        return torch.addcmul(self.bias, product, unit, out=product)
 
     def backward(self, gradient: Tensor) -> Tensor:
         """Rounds up or down at random. A softmax's gradient is mostly small numbers, which would all round to zero."""

@@ -15,7 +15,6 @@ from ladida.core.hardware import processor_has, works
 from ladida.engine import int8
 
 FEW_ROWS = 256
-Rounding = Callable[[Tensor, Tensor | None, Tensor], int8.Product]  # from a weight, its bias and typical inputs
 
 # Any varied text will do: it shows which channels of the hidden states are large.
 TYPICAL = (
@@ -52,7 +51,6 @@ class Matrix(nn.Module):
         super().__init__()
         self.weight, self.bias, self.typical, self.dtype = weight, bias, typical, dtype or weight.dtype
         self.rounded: int8.Product | None = None
-        self.rounding: Rounding = int8.Product
         self.packed: Tensor | None = None
         self.packs = packs() and weight.is_cpu
         if self.packs and self.dtype == torch.bfloat16:
@@ -65,7 +63,7 @@ class Matrix(nn.Module):
         if self.typical is not None:
             if self.rounded is None:
                 with torch.inference_mode(False), torch.no_grad():
-                    self.rounded = self.rounding(self.weight, self.bias, self.typical)
+                    self.rounded = int8.Product(self.weight, self.bias, self.typical)
             return _Rounded.apply(x, self.rounded) if x.requires_grad else self.rounded.forward(x)
         if compact or not (torch.is_inference_mode_enabled() and x.numel() <= FEW_ROWS * x.shape[-1]):
             return (

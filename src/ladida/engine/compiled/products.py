@@ -6,6 +6,10 @@ scale, so no calibration is needed, and a row's result does not depend on its ba
 
 An input's block is 64 signed bytes, its scale as a float, and -128 times its sum. A matrix is in panels of 64 outputs.
 A panel has a float's scale for each output, and then its weights plus 128, as [inputs / 4, outputs, 4].
+
+AVX2 has no sum of four products, and widening its sums of two takes as long as making them. So there each half of a
+block is summed in 16 bits, and the block has one such offset for each half. The sums may wrap on the way. The result
+cannot, by the Cauchy-Schwarz inequality, since the scales bound the norm of each half of an input and of the weights.
 """
 
 from collections.abc import Callable
@@ -25,6 +29,8 @@ from ladida.engine.compiled.simd import BLOCK, BYTE, FLOAT, FUSED, INT, LONG, ca
 ROUNDED_BLOCK, SCALES, LINE = BLOCK + 8, 4 * BLOCK, 64  # bytes
 MOST_ROWS = 96  # at once, so that a product's inputs stay in the processor's cache
 TINY = np.float32(1e-20)
+WEIGHT_NORM, INPUT_NORM = np.float32(150), np.float32(211)  # rounding adds up to 2.83 to each: 152.83 * 213.83 < 2**15
+SHORTS = ir.VectorType(ir.IntType(16), 16)
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Instructions:
     rows: int
     levels: int = 127  # of an input, on each side of zero
     unsigned: bool = True  # whether it takes the weights as they are stored
+    halves: bool = False  # whether a lane is two sums of 16 bits
 
 
 def _bytes(builder: Any, x: Any) -> Any:
@@ -48,10 +55,14 @@ def _vnni(builder: Any, sums: Any, weights: Any, x: Any) -> Any:
 
 
 def _avx2(builder: Any, sums: Any, weights: Any, x: Any) -> Any:
-    """Pairs are added in 16 bits, so the inputs may have only seven."""
-    shorts = ir.VectorType(ir.IntType(16), 16)
-    pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, _bytes(builder, weights), _bytes(builder, x))
-    return builder.add(sums, call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, pairs, ir.Constant(shorts, [1] * 16)))
+    """A pair's sum saturates, so the inputs may have only seven bits."""
+    pairs = call(builder, "llvm.x86.avx2.pmadd.ub.sw", SHORTS, _bytes(builder, weights), _bytes(builder, x))
+    return builder.bitcast(builder.add(builder.bitcast(sums, SHORTS), pairs), sums.type)
+
+
+def _joined(builder: Any, sums: Any) -> Any:
+    ones = ir.Constant(SHORTS, [1] * SHORTS.count)
+    return call(builder, "llvm.x86.avx2.pmadd.wd", sums.type, builder.bitcast(sums, SHORTS), ones)
 
 
 def _sdot(builder: Any, sums: Any, weights: Any, x: Any) -> Any:
@@ -62,14 +73,14 @@ def _sdot(builder: Any, sums: Any, weights: Any, x: Any) -> Any:
 _BY_FEATURE = {
     "avx512vnni": Instructions(_vnni, 16, 4, 6),
     "avxvnni": Instructions(_vnni, 8, 2, 6),
-    "avx2": Instructions(_avx2, 8, 2, 4, levels=63),
+    "avx2": Instructions(_avx2, 8, 2, 5, levels=63, halves=True),
     "dotprod": Instructions(_sdot, 4, 4, 5, unsigned=False),
 }
 _, _PROCESSOR, _LISTED = cpu_target.target_context.codegen().magic_tuple()
 _FEATURES = [*_LISTED.split(","), *(["+dotprod"] if _PROCESSOR.startswith("apple-m") else [])]  # macOS may list none
 NAME = next((name for name in _BY_FEATURE if f"+{name}" in _FEATURES), None)  # with none, the kernels are not used
 CHOSEN = _BY_FEATURE[NAME or "avx2"]
-ROWS, LEVELS, COLUMNS = CHOSEN.rows, CHOSEN.levels, CHOSEN.lanes * CHOSEN.registers
+ROWS, LEVELS, HALVES, COLUMNS = CHOSEN.rows, CHOSEN.levels, CHOSEN.halves, CHOSEN.lanes * CHOSEN.registers
 
 
 def _emit_tile(builder: Any, rows: int, panel: Any, column: Any, x: Any, out: Any, *sizes: Any) -> None:
@@ -106,7 +117,8 @@ def _emit_tile(builder: Any, rows: int, panel: Any, column: Any, x: Any, out: An
                 four, sums = spread(on(inputs[row], quad.index, 4), 0, INT), running[row, register]
                 builder.store(CHOSEN.dot(builder, builder.load(sums), weights[register], four), sums)
         for row, register in cells:
-            sums, kept = builder.sitofp(builder.load(running[row, register]), real), totals[row, register]
+            sums, kept = builder.load(running[row, register]), totals[row, register]
+            sums = builder.sitofp(_joined(builder, sums) if HALVES else sums, real)
             scaled = builder.fmul(sums, spread(inputs[row], BLOCK, FLOAT), flags=FUSED)
             builder.store(builder.fadd(builder.load(kept), scaled, flags=FUSED), kept)
     for row, register in cells:
@@ -150,12 +162,27 @@ def multiply(matrix: int, first: int, last: int, inputs: int, x: int, rows: int,
 
 
 @simd.inlined
+def _unit(rotated: Any, levels: int, norm: np.float32) -> np.float32:
+    """The least scale by which a block may be rounded."""
+    unit = max(simd.magnitude(rotated), TINY) / np.float32(levels)
+    if HALVES:
+        scaled = rotated * (np.float32(1) / unit)
+        first, both = simd.total(simd.even_pairs(scaled * scaled)), simd.total(scaled * scaled)
+        unit *= max(np.float32(1), np.sqrt(max(first, both - first)) / norm)
+    return unit
+
+
+@simd.inlined
 def round_block(block: int, rotated: Any) -> None:
-    unit = max(simd.magnitude(rotated), TINY) / np.float32(LEVELS)
+    unit = _unit(rotated, LEVELS, INPUT_NORM)
     whole = simd.nearest(rotated * (np.float32(1) / unit))
     simd.store(int8s(block), 0, whole)
     floats(block + BLOCK)[0] = unit
-    int32s(block + BLOCK)[1] = -128 * np.int32(simd.total(whole))
+    offset = -128 * np.int32(simd.total(whole))
+    if HALVES:
+        first = -128 * np.int32(simd.total(simd.even_pairs(whole)))
+        offset = (first & 0xFFFF) | (offset - first) << 16
+    int32s(block + BLOCK)[1] = offset
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
@@ -176,13 +203,13 @@ def pack(weight: int, inputs: int, panel: int) -> None:
     """Rounds a float32 `weight` [64, inputs], which it overwrites."""
     quads = simd.scratch()
     for output in range(BLOCK):
-        row, top = floats(weight + 4 * output * inputs), TINY
+        row, unit = floats(weight + 4 * output * inputs), np.float32(0)
         for at in range(0, inputs, BLOCK):
             rotated = simd.rotate(load(row, at))
             simd.store(row, at, rotated)
-            top = max(top, simd.magnitude(rotated))
-        floats(panel)[output] = top / 127
+            unit = max(unit, _unit(rotated, 127, WEIGHT_NORM))
+        floats(panel)[output] = unit
         for at in range(0, inputs, BLOCK):
-            simd.store(int8s(quads), 0, simd.nearest(load(row, at) * (127 / top)) + 128)
+            simd.store(int8s(quads), 0, simd.nearest(load(row, at) * (1 / unit)) + 128)
             for quad in range(BLOCK // 4):
                 int32s(panel + SCALES + BLOCK * at)[quad * BLOCK + output] = int32s(quads)[quad]

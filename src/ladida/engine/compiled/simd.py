@@ -132,6 +132,7 @@ nearest = _unary(VECTOR, _nearest)
 exp = _unary(VECTOR, _exp)
 rotate = _unary(VECTOR, _rotate)
 swap_halves = _unary(VECTOR, lambda builder, x: shuffle(builder, x, [lane ^ BLOCK // 2 for lane in range(BLOCK)]))
+even_pairs = _unary(VECTOR, lambda b, x: b.fmul(x, ir.Constant(FLOATS, [1.0, 1.0, 0.0, 0.0] * (BLOCK // 4))))
 largest = _unary(types.float32, _largest)
 magnitude = _unary(types.float32, lambda builder, x: _largest(builder, call(builder, "llvm.fabs.v64f32", FLOATS, x)))
 total = _unary(

@@ -81,7 +81,7 @@ def sized(settings: FactsSettings, chosen: Collection[str], run: Run, device: to
     if device.type == "cpu" and run.deadline(1) < 60 * size.minutes:
         run.warn(f"On a CPU, the {settings.size} size needs {size.minutes} minutes or more. Give it more --minutes.")
     if settings.check and not cached(judge := Weights.load(FITTED).judge):
-        run.tell(f"Writing will download {judge}, which is 0.6 GB, to check each sentence.")
+        run.tell(f"Writing will download {judge}, which is 0.4 GB, to check each sentence.")
     if settings.contrast and settings.amateur == size.amateur != NO_AMATEUR and not cached(size.amateur):
         run.tell(f"Writing will download {size.amateur}, which is {SIZES['small'].download:g} GB, to contrast with.")
     if not cached(size.backbone):
