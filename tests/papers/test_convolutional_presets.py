@@ -88,6 +88,12 @@ def test_a_typed_outline_is_the_plan_and_is_followed(fitted):
     assert str(model.write(plan, temperature=0)) == str(TRAIN[3])
 
 
+def test_a_prompt_beside_an_outline_is_followed_as_its_first_point(fitted):
+    model, points = fitted["outline-conv"], fitted["outline-conv"].preset.outline(TRAIN[3])
+    for typed in (points[1:], points):
+        assert model.generate(prompt=points[0], outline="\n".join(typed), temperature=0)[0].units == TRAIN[3].units
+
+
 def test_likelihoods_tell_a_documents_own_prompt_and_outline_from_others(fitted):
     flat, system = fitted["prompt-conv"].preset, fitted["outline-conv-ha"].preset
     prompts, own = [document.prompt for document in TRAIN], [system.outline(document) for document in TRAIN]

@@ -293,10 +293,18 @@ class OutlineConv(Convolutional):
             self._check("--prompt", [prompt])
         rngs = [generator(request.seed, "outline", request.index) for request in blank]
         drawn = iter(self._draw([request.prompt for request in blank], rngs, self.sampling()))
+        chosen = (next(drawn) if r.outline is None else self._led_by(r.prompt, typed[r.outline]) for r in requests)
         return [
-            replace(plan, kind="text", layout=as_layout(next(drawn) if r.outline is None else typed[r.outline]))
-            for r, plan in zip(requests, blank_plans(requests), strict=True)
+            replace(plan, kind="text", layout=as_layout(points))
+            for points, plan in zip(chosen, blank_plans(requests), strict=True)
         ]
+
+    def _led_by(self, prompt: str | None, points: list[str]) -> list[str]:
+        """The writer reads only an outline, so a prompt beside a given one becomes its first point."""
+        if not self.vocabulary.knows(first := " ".join((prompt or "").split())) or first in points:
+            return points
+        self._check("--prompt", [first])
+        return [first, *points]
 
     def encode(self, documents: Sequence[Document]) -> list[Plan]:
         refuse_empty(documents)
