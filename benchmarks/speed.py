@@ -6,20 +6,39 @@ The peers need `pip install ctranslate2`, and a llama.cpp that was built for the
 """
 
 import argparse
+import json
+import resource
 import time
-from functools import partial
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import peers
-import psutil
 import torch
+import waiting
 
 from ladida import Ladida
+from ladida.bulk import Job
 from ladida.documents.readers import read
 from ladida.engine.compiled import linear
+from ladida.engine.compiled.network import Network
 from ladida.systems.facts import script, training
+from ladida.systems.facts.review import Review
 from ladida.systems.preset import perplexity
+
+PARTS = ("Writer", "Amateur", "Check")
+
+
+@dataclass(frozen=True)
+class Measured:
+    rate: float
+    header: int  # tokens, in the mean
+    new: int
+    profile: str  # cells of a table
 
 
 def limits(model: Ladida) -> str:
@@ -35,61 +54,106 @@ def limits(model: Ladida) -> str:
     )
 
 
-def ours(model: Ladida, count: int, seeds: range) -> tuple[float, int, int]:
-    """Tokens a second, and the tokens of a document's header and of its text."""
+def profiled(model: Ladida, spent: Counter) -> ExitStack:
+    """Adds up the seconds of each of the PARTS, and the writer's passes and the tokens that they read."""
+    writer, reads, reviews = model.preset.model.compiled(), Network.read, Review.__call__
+
+    def timed(part, work, *arguments):
+        began, result = time.perf_counter(), work(*arguments)
+        spent[part] += time.perf_counter() - began
+        return result
+
+    def reading(network, readings):
+        if network is writer:
+            spent.update(passes=1, tokens=sum(len(tokens) for _, tokens, _ in readings))
+        return timed("Writer" if network is writer else "Amateur", reads, network, readings)
+
+    patches = ExitStack()
+    patches.enter_context(patch.object(Network, "read", reading))
+    patches.enter_context(patch.object(Review, "__call__", lambda *given: timed("Check", reviews, *given)))
+    return patches
+
+
+def ours(model: Ladida, out: Path, count: int, seeds: range, **options) -> Measured:
+    """It keeps the documents in `out`, to be read."""
     began, preset = time.perf_counter(), model.preset
-    documents = [document for seed in seeds for document in model.generate(count, seed=seed)]
+    with profiled(model, spent := Counter()):
+        documents = [document for seed in seeds for document in Job(model, count, seed=seed, **options)]
     seconds, headers = time.perf_counter() - began, [script.header(d.label, preset._facts(d)) for d in documents]
+    lines = (json.dumps({"text": str(d), "label": d.label, "fields": d.fields}) + "\n" for d in documents)
+    out.write_text("".join(lines), encoding="utf-8")
     given, new = (sum(map(len, preset.model.tokenize(texts))) for texts in (headers, list(map(str, documents))))
-    return new / seconds, given // len(documents), new // len(documents)
+    words, shares = sum(len(str(d).split()) for d in documents), [spent[part] / seconds for part in PARTS]
+    cells = [f"{words / len(documents):,.0f}", f"{seconds / len(seeds):,.0f}"]
+    cells += [f"{share:.0%}" for share in (*shares, 1 - sum(shares))]
+    cells += [f"{spent[name] / new:.2f}" for name in ("tokens", "passes")]
+    return Measured(new / seconds, given // len(documents), new // len(documents), " | ".join(cells))
 
 
 def learning(model: Ladida, length: int) -> str:
-    own, at = model.preset.model, np.arange(length)
+    own = model.preset.model
     theirs = peers.peft(own.source, model.preset.settings.lora_rank, list(own.tuned))
     steps = (
-        lambda: training.negative_log_likelihood(own, [script.Example(at, at > 0, at)]).sum().backward(),
-        lambda: theirs(torch.from_numpy(at)[None]),
+        lambda at: training.negative_log_likelihood(own, [script.Example(at, at > 0, at)]).sum().backward(),
+        lambda at: theirs(torch.from_numpy(at)[None]),
     )
-    rates = (length / min(peers.timed(step) for _ in range(2)) for step in steps)
-    return "Training reads {:.0f} tokens a second, and transformers with peft {:.0f}.".format(*rates)
+    seconds = [[peers.timed(partial(step, np.arange(count))) for count in (8, length)][-1] for step in steps]
+    return "Training reads {:.1f} tokens a second, and transformers with peft {:.1f}.".format(
+        *length / np.array(seconds)
+    )
+
+
+def table(header: list[str], rows: dict[str, str]) -> None:
+    lines = [f"| {' | '.join(header)} |", "|---" * len(header) + "|", *(f"| {k} | {v} |" for k, v in rows.items())]
+    print(*lines, "", sep="\n", flush=True)
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("model")
+    parser.add_argument("work", type=Path, help="a folder for the peers' copies of this backbone, and what is written")
+    parser.add_argument("--peers", nargs="*", default=list(peers.PEERS), choices=peers.PEERS)
+    parser.add_argument("--documents", type=int, default=0, help="written one at a time")
+    parser.add_argument("--sentences", type=int, default=0, help="of one long document")
+    parser.add_argument("--bulk", type=int, default=0, help="documents written together")
+    parser.add_argument("--batches", type=int, nargs="*", default=[16, 48], help="of which a peer's best counts")
+    parser.add_argument("--tokens", type=int, default=256)
+    parser.add_argument("--training", type=int, default=0, help="tokens in a timed step")
+    parser.add_argument("--waiting", action="store_true", help="time the first sentence, and rerolls")
+    parser.add_argument("--held-out", help="documents on which to measure what rounding costs in perplexity")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    return parser.parse_args()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("model")
-    parser.add_argument("work", type=Path, help="a folder that keeps the peers' copies of this backbone")
-    parser.add_argument("--peers", nargs="*", default=list(peers.PEERS), choices=peers.PEERS)
-    parser.add_argument("--documents", type=int, default=3, help="written one at a time; 0 to skip")
-    parser.add_argument("--bulk", type=int, default=500, help="written together; 0 to skip")
-    parser.add_argument("--batches", type=int, nargs="*", default=[16, 48], help="of which a peer's best counts")
-    parser.add_argument("--tokens", type=int, default=256)
-    parser.add_argument("--training", type=int, default=512, help="tokens in a timed step; 0 to skip")
-    parser.add_argument("--held-out", help="documents on which to measure what rounding costs in perplexity")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    given = parser.parse_args()
-
+    given = arguments()
+    given.work.mkdir(parents=True, exist_ok=True)
     model = Ladida.load(given.model, device="cpu", settings=dict(pair.split("=", 1) for pair in given.set))
     source, works = model.preset.model.source, {}
     model.generate(seed=0, sentences=2)  # which rounds the weights, and loads the judge
     if given.documents:
-        works["One document"] = ours(model, 1, range(1, given.documents + 1)), [1]
+        works["One document"] = ours(model, given.work / "lone.jsonl", 1, range(1, given.documents + 1)), [1]
+    if given.sentences:
+        long = ours(model, given.work / "long.jsonl", 1, range(1), sentences=given.sentences)
+        works["One long document"] = long, [1]
     if given.bulk:
-        works[f"{given.bulk} documents"] = ours(model, given.bulk, range(1)), given.batches
-    print(f"{source.name}, {torch.get_num_threads()} threads, {psutil.Process().memory_info().rss / 1e9:.1f} GB.\n")
+        works[f"{given.bulk} documents"] = ours(model, given.work / "bulk.jsonl", given.bulk, range(1)), given.batches
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    print(f"{source.name}, {torch.get_num_threads()} threads, at most {peak:.1f} GB.\n")
+    header = ["Work", "Words each", "Seconds", *PARTS, "The rest", "Tokens read", "Passes"]
+    table(header, {work: own.profile for work, (own, _) in works.items()})
 
-    rates = {work: [new, rate] for work, ((rate, _, new), _) in works.items()}
-    given.work.mkdir(parents=True, exist_ok=True)
-    for name in given.peers:
-        (peer := peers.PEERS[name](source, given.work))(1, 2, 2)
-        for work, ((_, header, new), batches) in works.items():
-            new = min(new, given.tokens)
-            rates[work].append(max(rows * new / peer(rows, header, new) for rows in batches))
-    print(f"| Tokens a second | Tokens each | Ladida | {' | '.join(given.peers)} |")
-    print("|---" * (3 + len(given.peers)) + "|")
-    for work, cells in rates.items():
-        print(f"| {work} | {' | '.join(f'{cell:,.1f}' for cell in cells)} |")
-    print("\n" + limits(model), flush=True)
+    rates = {work: [own.rate] for work, (own, _) in works.items()}
+    for name in given.peers if works else ():
+        (peer := cache(peers.PEERS[name](source, given.work)))(1, 2, 2)
+        for work, (own, batches) in works.items():
+            new = min(own.new, given.tokens)
+            rates[work].append(max(rows * new / peer(rows, own.header, new) for rows in batches))
+    cells = {work: " | ".join(f"{rate:.1f}" for rate in row) for work, row in rates.items()}
+    table(["Tokens a second", "Ladida", *given.peers], cells)
+    print(limits(model), flush=True)
+    if given.waiting:
+        print(waiting.first_sentence(given.model, given.set), waiting.rerolls(model, given.work), sep="\n", flush=True)
     if given.training:
         print(learning(model, given.training), flush=True)
     if given.held_out:

@@ -8,6 +8,10 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"  # tiny models gain nothing from more, and the tests run side by side
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="the device of test_device.py")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["LADIDA_CACHE"] = str(tmp_path_factory.mktemp("cache"))

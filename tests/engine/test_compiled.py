@@ -9,7 +9,8 @@ import tiny
 import torch
 
 from ladida import Ladida
-from ladida.engine.compiled import linear, network, products
+from ladida.cli import run
+from ladida.engine.compiled import linear, network, prepared, products
 from ladida.engine.lora import LoraModel
 from ladida.engine.pretrained import fetch
 from ladida.engine.sampling import Sampling
@@ -84,6 +85,50 @@ def test_it_reads_nothing_that_it_has_not_written(model, monkeypatch):
 
     monkeypatch.setattr(network, "aligned", soiled)
     assert torch.equal(whole(model, tokens(70)), exact)
+
+
+@pytest.fixture
+def kept(tmp_path, monkeypatch):
+    """The cache's folder of weights, which here keeps those of any size."""
+    monkeypatch.setattr(prepared, "LEAST_BYTES", 0)
+    monkeypatch.setenv("LADIDA_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "weights-1"
+
+
+def test_cached_weights_are_not_rounded_again_and_give_the_same_logits(folder, model, kept, monkeypatch):
+    exact = whole(opened(folder), tokens(30))
+    monkeypatch.setattr(network, "pack", None)
+    assert torch.equal(whole(opened(folder), tokens(30)), exact)
+    assert run(["cache", "--clear"]) == 0
+    assert not list(kept.iterdir())
+
+
+def test_other_weights_never_get_a_cached_file_and_few_files_stay(folder, kept, tmp_path):
+    model, logits = opened(folder), [whole(opened(tiny.wide_llama(tmp_path / "other", tied=False)), tokens(9))]
+    for weight in list(model.lora.parameters())[:5]:
+        weight.data += 0.1
+        logits.append(whole(model, tokens(9)))
+    assert len({found.numpy().tobytes() for found in logits}) == 6
+    assert len(list(kept.iterdir())) == prepared.MOST_FILES
+
+
+def test_a_cut_file_or_a_cache_that_cannot_be_written_changes_nothing(folder, kept, monkeypatch):
+    exact, (path,) = whole(opened(folder), tokens(30)), kept.iterdir()
+    path.write_bytes((saved := path.read_bytes())[:-1])
+    assert torch.equal(whole(opened(folder), tokens(30)), exact)
+    assert path.read_bytes() == saved
+    monkeypatch.setenv("LADIDA_CACHE", str(path))
+    assert torch.equal(whole(opened(folder), tokens(30)), exact)
+
+
+def test_a_shared_beginning_is_read_only_where_it_is_new(model, monkeypatch):
+    compiled, first, second = model.compiled(), tokens(150), tokens(100) + tokens(20, 1)
+    exact, texts, counts, read = whole(model, [*second, 7])[-1], [compiled.text(1), compiled.text(1)], [], compiled.read
+    compiled.begin(texts, first)
+    monkeypatch.setattr(compiled, "read", lambda some: counts.append(len(some[0][1])) or read(some))
+    compiled.begin(texts, second)
+    assert counts == [20]
+    assert torch.equal(read([(text, [7], 1) for text in texts]), torch.stack([exact, exact]))
 
 
 def test_it_refuses_to_read_past_its_context(model):

@@ -9,6 +9,7 @@ import tiny
 import torch
 
 from ladida import LadidaError
+from ladida.cli import run
 from ladida.diffusion.space import Space
 from ladida.engine import vector_cache as cache
 from ladida.engine.encoder import Encoder
@@ -60,8 +61,8 @@ def test_the_cache_is_private_holds_no_text_takes_concurrent_writers_and_clears(
     store.path.write_bytes(b"not a database" * 100)
     with pytest.raises(LadidaError, match="cache --clear"):
         cache.VectorCache("one")
-    cache.clear()
-    assert cache.size() == 0
+    assert run(["cache", "--clear"]) == 0
+    assert not list(store.path.parent.iterdir())
 
 
 def test_pickled_and_changed_weights_are_refused(tiny_backbone, tmp_path):

@@ -11,8 +11,9 @@ import torch
 import transformers
 
 from ladida import Draft, Ladida, LadidaError, Plan, Request, Slot
+from ladida.bulk import Job
 from ladida.checks.findings import Fault
-from ladida.cli import run
+from ladida.cli import console, run
 from ladida.documents.markdown import parse
 from ladida.engine import decoding, matrices
 from ladida.engine.cache import KeyValues
@@ -24,6 +25,7 @@ from ladida.engine.sampling import Sampling
 from ladida.plan_files import load_plans, save_plans
 from ladida.plans.files import describe
 from ladida.plans.plan import layout_of
+from ladida.privacy import Sources
 from ladida.systems.facts import planner, script, training, writer
 from ladida.systems.facts.decoding import TokenRow, decode
 from ladida.systems.facts.review import Review
@@ -306,6 +308,32 @@ def test_the_command_line(facts_folder, model_folder, tmp_path, capsys):
     assert run([*asked, "--fact", "subject=C"]) == 2
     assert run(["generate", str(model_folder), "--fact", "a=b"]) == 2
     assert "--fact: this default model takes none" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_terminal_is_shown_a_lone_document_as_it_grows(facts_folder, seed, capsys, monkeypatch):
+    asked = ["generate", str(facts_folder), "--seed", str(seed), *["--prompt", "At Cyton the"] * (seed % 2)]
+    assert run(asked) == 0
+    piped, pieces = capsys.readouterr().out, []
+    monkeypatch.setattr("sys.stdout", SimpleNamespace(isatty=lambda: True, write=pieces.append, flush=lambda: None))
+    assert run(asked) == 0
+    assert "".join(pieces).split("\n") == list(map(console.printable, piped.split("\n")))
+    assert len(list(filter(str.strip, pieces))) >= 3
+
+
+def test_nothing_is_shown_early_that_could_be_withheld(trained):
+    told = []
+    for job in (Job(trained, seed=0, strict=True), Job(trained, 2, seed=0), Job(trained, sources=Sources(["A b."]))):
+        list(job.results(told.append))
+    assert not told
+
+
+def test_a_document_that_changed_after_it_was_shown_is_shown_again(capsys):
+    growing = console.Growing(console.Progress())
+    growing("One. Two.")
+    growing.finish("One. Three.")
+    shown = capsys.readouterr()
+    assert (shown.out, "whole document" in shown.err) == ("One. Two.\n\nOne. Three.", True)
 
 
 def test_a_resumed_run_reaches_the_same_weights(facts_settings, tmp_path):

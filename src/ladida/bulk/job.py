@@ -119,11 +119,15 @@ class Job:
     def __iter__(self) -> Iterator[Document]:
         return (made.document for made in self.results() if made.document is not None)
 
-    def results(self) -> Iterator[Made]:
-        """Each document with its plan, in order."""
+    def results(self, growing: Callable[[str], None] | None = None) -> Iterator[Made]:
+        """Each document with its plan, in order.
+
+        `growing` is told the text so far of a lone document that is written in order, and that nothing could withhold.
+        """
         self._settle_seed()
         self.made = 0
-        return self._run(after=-1)
+        sure = self.wanted == 1 and not (self._guard or self.strict or self.model.preset.schema)
+        return self._run(after=-1, growing=growing if sure else None)
 
     def save(self, path: str | PathLike[str], *, resume: bool = False, overwrite: bool = False) -> None:
         """Streams to a `.jsonl` file, a table or a folder. With `resume` it makes what is missing, after any stop."""
@@ -287,7 +291,7 @@ class Job:
         for at, label in zip(numbers, labels, strict=False):
             yield at, replace(generation.nth(request, at, self._rows), label=label)
 
-    def _run(self, after: int) -> Iterator[Made]:
+    def _run(self, after: int, growing: Callable[[str], None] | None = None) -> Iterator[Made]:
         ahead, behind = tee(self._wanted(after))
         earlier, done, began = len(range(self.shard[0] - 1, after + 1, self.shard[1])), 0, time.monotonic()
         stage = "planning" if self.plan_only else "writing"
@@ -295,7 +299,7 @@ class Job:
         if self.wanted - earlier > 1:
             self.progress(Event("progress", f"{earlier:,} of {self.wanted:,}", stage, earlier / self.wanted))
         watch = _heartbeat(self.progress, lambda: (earlier + done) / self.wanted) if self.model.preset.checks else None
-        sampling = None if self.plan_only else replace(self._sampling, watch=watch)
+        sampling = None if self.plan_only else replace(self._sampling, watch=watch, growing=growing)
         for plans, documents in generation.batches(self.model.preset, (item for _, item in ahead), sampling, gaps=True):
             batch = list(islice(behind, len(plans)))
             for (at, _), plan, result in zip(batch, plans, self._cleared(batch, plans, documents), strict=True):

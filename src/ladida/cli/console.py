@@ -1,4 +1,4 @@
-"""Progress, notes and warnings on standard error."""
+"""Documents on standard output, and progress, notes and warnings on standard error."""
 
 import shutil
 import sys
@@ -23,14 +23,14 @@ class Progress:
 
     def __init__(self) -> None:
         self.live = sys.stderr.isatty()
-        self.stage, self.shown = "", 0.0
+        self.stage, self.shown, self.paused = "", 0.0, False
 
     def __call__(self, event: Event) -> None:
         if event.kind != "progress":
             say(f"warning: {event.message}" if event.kind == "warning" else event.message)
             return
         now = time.monotonic()
-        if event.stage == self.stage and now - self.shown < (0.2 if self.live else 20):
+        if self.paused or (event.stage == self.stage and now - self.shown < (0.2 if self.live else 20)):
             return
         self.stage, self.shown = event.stage, now
         parts = [f"{event.stage} {event.done:.0%}", event.message]
@@ -42,7 +42,7 @@ class Progress:
 
     def clear(self) -> None:
         """Removes the live line, before results are printed."""
-        sys.stderr.write(CLEAR_LINE * self.live)
+        sys.stderr.write(CLEAR_LINE * (self.live and not self.paused))
         sys.stderr.flush()
 
     def __enter__(self) -> "Progress":
@@ -50,9 +50,32 @@ class Progress:
 
     def __exit__(self, *exception: object) -> None:
         self.clear()
+        if self.paused:  # a document was left in the middle of a line
+            show("\n")
 
 
 def show(text: str) -> None:
     """A document on standard output. Only a terminal is spared its control characters."""
     sys.stdout.write("\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text)
     sys.stdout.flush()
+
+
+class Growing:
+    """Shows a document as it is written, in place of the live line."""
+
+    def __init__(self, progress: Progress) -> None:
+        self.progress, self.shown = progress, ""
+
+    def __call__(self, text: str) -> None:
+        if text.startswith(self.shown):
+            self.progress.clear()
+            show(text.rstrip()[len(self.shown) :])
+            self.shown, self.progress.paused = text.rstrip(), True
+
+    def finish(self, text: str) -> None:
+        if not text.startswith(self.shown):
+            show("\n\n")
+            say("The writer changed its earlier text. This is the whole document:")
+            self.shown = ""
+        show(text[len(self.shown) :])
+        self.shown, self.progress.paused = "", False

@@ -1,5 +1,6 @@
 """`ladida generate`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -156,14 +157,15 @@ def _name(model: str | None) -> str:
 def _show(job: "Job", progress: console.Progress) -> None:
     from ladida.plans import files as plan_files
 
-    for at, made in enumerate(job.results()):
+    growing = console.Growing(progress)
+    for at, made in enumerate(job.results(growing if sys.stdout.isatty() else None)):
         progress.clear()
         fields = front_matter(made.document.fields) if made.document else ""
         console.show(("" if not at else "\n" if fields else "\n---\n\n") + fields)
         if made.document and made.plan.kind == "text":
             for line in ("Outline:", *(f"  {point}" for point in plan_files.outline(made.plan).splitlines()), ""):
                 console.say(line)
-        console.show(str(made.document) if made.document else plan_files.describe(made.plan))
+        growing.finish(str(made.document) if made.document else plan_files.describe(made.plan))
 
 
 def _save(job: "Job", out: str, resume: bool, overwrite: bool) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ladida.core.errors import LadidaError
 
+VECTORS, WEIGHTS = "vectors-1", "weights-1"  # the cache's folders
+
 
 def sibling(path: Path) -> Path:
     """An unused hidden name beside `path`, so on the same file system."""

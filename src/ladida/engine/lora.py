@@ -3,6 +3,7 @@
 import math
 import zlib
 from functools import cached_property, partial
+from itertools import chain
 
 import torch
 import torch.nn.functional as F
@@ -86,8 +87,10 @@ class LoraModel(LanguageModel):
             self._compiled.clear()
             for layer in (module for module in self.model.modules() if isinstance(module, Linear)):
                 layer.release()
+            learnt = (name.encode() + weight.numpy().tobytes() for name, weight in self.lora.state_dict().items())
+            origin = chain([self.source.revision.encode()], learnt)
             with loading(self.source, BACKBONE), torch.no_grad():
-                self._compiled[state] = network.Network(self.model, self.context, self._merging)
+                self._compiled[state] = network.Network(self.model, self.context, self._merging, origin)
         return self._compiled[state]
 
     def _merging(self, name: str) -> tuple[Tensor, Factors | None]:

@@ -22,6 +22,8 @@ class Sampling:
     rarity_bonus: float = 0.0
     # Told a plan's index, a slot's number and its content as each is written. What it raises stops the writing.
     watch: Callable[[int, int, str], None] | None = None
+    # Told a document's text so far, by a writer that works from left to right.
+    growing: Callable[[str], None] | None = None
 
 
 @lru_cache(maxsize=4)

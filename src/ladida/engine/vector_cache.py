@@ -4,7 +4,6 @@ SQLite's transactions make it safe against kills and concurrent runs.
 """
 
 import hashlib
-import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,9 +11,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from ladida.core.errors import LadidaError, cause
-from ladida.core.files import cache_folder
-
-FOLDER = "vectors-1"
+from ladida.core.files import VECTORS, cache_folder
 
 
 def _digest(text: str) -> bytes:
@@ -25,7 +22,7 @@ class VectorCache:
     """`namespace` must name all that a vector depends on besides its text, such as a model's revision."""
 
     def __init__(self, namespace: str) -> None:
-        self.path = cache_folder(FOLDER) / f"{_digest(namespace).hex()}.sqlite"
+        self.path = cache_folder(VECTORS) / f"{_digest(namespace).hex()}.sqlite"
         with self._explained():
             self.database = sqlite3.connect(self.path, timeout=60, check_same_thread=False)
             self.database.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB)")
@@ -62,12 +59,3 @@ class VectorCache:
 
     def close(self) -> None:
         self.database.close()
-
-
-def size() -> int:
-    """The bytes that all namespaces take."""
-    return sum(path.stat().st_size for path in cache_folder(FOLDER).iterdir())
-
-
-def clear() -> None:
-    shutil.rmtree(cache_folder(FOLDER))

@@ -1,7 +1,7 @@
 """A model's weights as the kernels take them, and the cache of each text that it reads."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from ladida.engine.compiled import products
 from ladida.engine.compiled.attention import PAGE
 from ladida.engine.compiled.forward import COUNTERS, PHASES, Weights, Work, forward
 from ladida.engine.compiled.linear import Factors, aligned, pack, packed_bytes, together
+from ladida.engine.compiled.prepared import prepared
 from ladida.engine.compiled.simd import BLOCK
 
 PRODUCTS = (
@@ -64,20 +65,28 @@ class Text:
 
 
 class Network:
-    """`matrix` gives a weight by its name in `model`, and what has been learnt on top of it, if anything."""
+    """`matrix` gives a weight by its name in `model`, and what has been learnt on top of it, if anything.
 
-    def __init__(self, model: Any, context: int, matrix: Callable[[str], tuple[Tensor, Factors | None]]) -> None:
+    `origin` must differ wherever those do.
+    """
+
+    def __init__(
+        self, model: Any, context: int, matrix: Callable[[str], tuple[Tensor, Factors | None]], origin: Iterable[bytes]
+    ) -> None:
         config, body = model.config, model.model
         self.embedding, self.context, self.lock = model.get_input_embeddings().weight, context, threading.Lock()
         self.cached_heads = config.num_hidden_layers * config.num_key_value_heads
-        self.token_bytes = self.cached_heads * PAGE // BLOCK
+        self.token_bytes, self._latest = self.cached_heads * PAGE // BLOCK, list[Text]()
 
         groups = [[f"model.layers.{at}.{n}" for n in names] for at in range(len(body.layers)) for names in PRODUCTS]
         names = [name for group in (*groups, ["lm_head"]) for name in group]
         ends = np.cumsum([packed_bytes(model.get_submodule(name).weight) for name in names])
-        places = dict(zip(names, np.split(aligned(ends[-1]), ends[:-1]), strict=True))
-        for name, panels in places.items():
-            pack(*matrix(name), panels)
+
+        def fill(room: np.ndarray) -> None:
+            for name, panels in zip(names, np.split(room, ends[:-1]), strict=True):
+                pack(*matrix(name), panels)
+
+        places = dict(zip(names, np.split(prepared(origin, int(ends[-1]), fill), ends[:-1]), strict=True))
         self.panels = [places[group[0]] for group in (*groups, ["lm_head"])]  # the rest of a group follows its first
         self.matrices = np.array([panels.ctypes.data for panels in self.panels], np.int64)
 
@@ -94,6 +103,15 @@ class Network:
 
     def text(self, capacity: int) -> Text:
         return Text(self.cached_heads, capacity)
+
+    def begin(self, texts: Sequence[Text], tokens: list[int]) -> None:
+        """Has each text hold `tokens`. They are read once, and only from where they leave those of the last call."""
+        with self.lock:
+            shared = self._latest.pop() if self._latest else self.text(len(tokens))
+        self.read([(shared, shared.rewind(tokens), 0)])
+        for text in texts:
+            text.copy_from(shared)
+        self._latest = [shared]
 
     def read(self, readings: Sequence[tuple[Text, Sequence[int], int]]) -> Tensor:
         """Adds some tokens to each text, and returns the logits [N, V] that follow so many of the last of them."""

@@ -1,5 +1,6 @@
 """Decoding rows of plain tokens with a causal model. A row that outgrows the context keeps its beginning."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,11 +8,13 @@ import torch
 from torch import Tensor
 
 from ladida.engine import decoding
+from ladida.engine.compiled import products
 from ladida.engine.compiled.network import Text
 from ladida.engine.lora import LoraModel
 from ladida.engine.sampling import Sampling
 
 GUESSED, SHARED = 5, 32  # tokens that are read ahead; and that a prefix must have, to be worth copying
+SURE = 1 if products.NAME == "avx2" else GUESSED  # after a wrong guess. Without VNNI more tokens are not free
 GAPS = 64  # columns that no row needs, before they are dropped
 
 
@@ -78,26 +81,26 @@ class TokenDecoder(decoding.Decoder[TokenRow]):
 class CompiledDecoder(TokenDecoder):
     """Each row has a cache of its own, so it can join a running batch, go back, or read many tokens in a step.
 
-    Memory is the limit on a lone row's step, so a few more tokens cost nothing. It reads a guess at what comes next,
+    Memory is the limit on a lone row's step, so a few more tokens cost little. It reads a guess at what comes next,
     and keeps those logits for as long as the row's own sampling bears the guess out. The text is the same without.
     """
 
     most_rows = 48  # beyond which a product gains no more
 
     def __init__(self, model: LoraModel) -> None:
-        self.network = model.compiled()
+        self.network, self.reach = model.compiled(), 0  # the length of the last guess
         super().__init__(model, self.network.token_bytes)
 
     def prefill(self, rows: Sequence[TokenRow], capacity: int) -> Tensor:
         """Rows that begin alike are read once."""
         self.texts, self.guessed = [self.network.text(self._capacity(row)) for row in rows], list[Tensor]()
-        firsts: dict[tuple[int, ...], Text] = {}
+        alike = defaultdict(list)
         for row, text in zip(rows, self.texts, strict=True):
             row.slide(self.context)
-            if (first := firsts.setdefault(tuple(row.tokens), text)) is not text and len(row.tokens) > SHARED:
-                if not first.tokens:
-                    self.network.read([(first, row.tokens[:-1], 0)])
-                text.copy_from(first)
+            alike[tuple(row.tokens[:-1])].append(text)
+        for tokens, texts in alike.items():
+            if len(texts) > 1 and len(tokens) >= SHARED:
+                self.network.begin(texts, list(tokens))
         return self.step(rows)
 
     def _capacity(self, row: TokenRow) -> int:
@@ -124,7 +127,8 @@ class CompiledDecoder(TokenDecoder):
         if 0 <= ahead < len(self.guessed) and text.tokens[: len(tokens)] == tokens:
             self.guessed = self.guessed[-1 - ahead :]
         else:
-            guess = row.guess(min(GUESSED, self.context - len(tokens)))
+            most = max(SURE, 2 * self.reach + 1 if tokens[: len(text.tokens)] == text.tokens else 0)
+            self.reach = len(guess := row.guess(min(most, GUESSED, self.context - len(tokens))))
             self.guessed = list(self.network.read([(text, text.rewind(tokens) + guess, 1 + len(guess))]))
         return self.guessed.pop(0)[None]
 

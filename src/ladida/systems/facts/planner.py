@@ -11,7 +11,7 @@ from torch import Tensor
 from ladida.core.randomness import generator
 from ladida.engine.lora import LoraModel
 from ladida.engine.sampling import Sampling
-from ladida.plans.facts import LONGEST_FACT, SUBJECT
+from ladida.plans.facts import LONGEST_FACT, NAMES, SUBJECT
 from ladida.plans.plan import Request
 from ladida.systems.facts import script
 from ladida.systems.facts.decoding import TokenRow, decode
@@ -26,7 +26,7 @@ def _inside_a_word(tokenizer: Any) -> list[int]:
 
 
 class FactsRow(TokenRow):
-    """It goes on from the given facts to the blank line that ends a header."""
+    """It goes on from the given facts to the end of a header, or to its last key, whose names would be dropped."""
 
     def __init__(self, model: LoraModel, request: Request, keys: Collection[str], invent: bool) -> None:
         self.model, self.written = model, script.fact_lines(request.facts or {})
@@ -44,6 +44,7 @@ class FactsRow(TokenRow):
     @property
     def expected(self) -> int:
         ended = self.drawn[-1:] == [self.model.end] or script.BREAK in "\n" + self.text
+        ended = ended or f"\n{NAMES}:" in self.text[len(self.written) :]
         return 0 if ended else MOST_TOKENS - len(self.drawn)
 
     def adjust(self, logits: Tensor) -> None:

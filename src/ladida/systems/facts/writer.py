@@ -49,7 +49,7 @@ class DocumentRow(TokenRow):
     ) -> None:
         super().__init__([model.start], generator(plan.seed or 0, "text", plan.index))
         self.model, self.plan, self.watch, self.review, self.redraws = model, plan, sampling.watch, review, redraws
-        self.least = least
+        self.least, self.growing = least, sampling.growing
         self.boilerplates = [(boilerplate or {}).get(place) for place in script.under(plan.layout)]
         self.marks = sorted({tokens[0] for tokens in model.tokenize(["#" * depth + " A" for depth in range(1, 7)])})
         self.parts = deque(script.parts_of(plan))
@@ -187,6 +187,9 @@ class DocumentRow(TokenRow):
                 self.watch(self.plan.index, slot, verdict.unit.content)
         self.units.append(verdict.unit)
         self.kept, self.tries, self.shunned = self.kept + 1, [], []
+        if self.growing:
+            begun = self.parts[0], markdown(self.units[-self.kept :]).strip()
+            self.growing(str(document_of(self.plan, [*self.finished, begun], None, ())))
 
     def _retype(self, text: str) -> bool:
         """Makes `text` the part's text. It withdraws the tokens that differ, and queues the new ones."""
