@@ -131,6 +131,15 @@ def test_a_shared_beginning_is_read_only_where_it_is_new(model, monkeypatch):
     assert torch.equal(read([(text, [7], 1) for text in texts]), torch.stack([exact, exact]))
 
 
+def test_torchs_default_type_does_not_reach_the_kernels(model):
+    exact = whole(model, tokens(9))
+    torch.set_default_dtype(torch.bfloat16)
+    try:
+        assert torch.equal(whole(model, tokens(9)), exact)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_it_refuses_to_read_past_its_context(model):
     with pytest.raises(ValueError, match="257 tokens do not fit"):
         whole(model, tokens(257))

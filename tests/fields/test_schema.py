@@ -180,6 +180,14 @@ def test_free_text_keeps_only_its_stock_phrases_and_where_they_occur():
     }
 
 
+def test_free_text_that_is_given_counts_as_a_filled_cell():
+    remark = "Crew {} told us at length what they had seen at the place on that day."
+    source = [row | {"remark": remark.format(at) * (row["kind"] == "fire")} for at, row in enumerate(claims.rows(400))]
+    schema = stored(read(source, ReadOptions(**claims.READING)).documents)
+    rows = [schema.draw(0, at, {"remark": "Our own words."})[0] for at in range(20)]
+    assert {(row["kind"], row["remark"]) for row in rows} == {("fire", "Our own words.")}
+
+
 def test_fidelity_passes_real_rows_and_finds_a_shifted_column_a_broken_pair_and_copies():
     more, held_out = ([d.fields for d in claims.documents(200, seed)] for seed in (1, 2))
     columns = fidelity.common_columns(more, REAL)

@@ -10,7 +10,7 @@ import tiny
 import torch
 import transformers
 
-from ladida import Draft, Ladida, LadidaError, Plan, Request, Slot
+from ladida import Draft, Event, Ladida, LadidaError, Plan, Request, Slot
 from ladida.bulk import Job
 from ladida.checks.findings import Fault
 from ladida.cli import console, run
@@ -326,6 +326,15 @@ def test_nothing_is_shown_early_that_could_be_withheld(trained):
     for job in (Job(trained, seed=0, strict=True), Job(trained, 2, seed=0), Job(trained, sources=Sources(["A b."]))):
         list(job.results(told.append))
     assert not told
+
+
+def test_a_note_waits_for_the_end_of_a_growing_document(capsys):
+    growing = console.Growing(progress := console.Progress())
+    growing("One.")
+    progress(Event("note", "It is doubtful."))
+    assert capsys.readouterr() == ("One.", "")
+    growing.finish("One. Two.\n")
+    assert capsys.readouterr() == (" Two.\n", "It is doubtful.\n")
 
 
 def test_a_document_that_changed_after_it_was_shown_is_shown_again(capsys):

@@ -41,6 +41,12 @@ def planner(folder):
     return Ladida.load(folder)
 
 
+def test_a_planner_learns_long_documents(tiny_encoder):
+    long = [report["text"] + "We left it at that. " * 80 for report in CORPUS[:12]]
+    trained = Ladida.train(long, steps=1, preset="planner", settings={"encoder": tiny_encoder})
+    assert len(trained.plan(seed=0).layout) > 60
+
+
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(client, "BACKOFF", 0.001)

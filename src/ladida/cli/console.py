@@ -23,14 +23,18 @@ class Progress:
 
     def __init__(self) -> None:
         self.live = sys.stderr.isatty()
-        self.stage, self.shown, self.paused = "", 0.0, False
+        self.stage, self.shown = "", 0.0
+        self.paused, self.held = False, list[Event]()  # while a document is in the middle of a line
 
     def __call__(self, event: Event) -> None:
+        if self.paused:
+            self.held += [event] * (event.kind != "progress")
+            return
         if event.kind != "progress":
             say(f"warning: {event.message}" if event.kind == "warning" else event.message)
             return
         now = time.monotonic()
-        if self.paused or (event.stage == self.stage and now - self.shown < (0.2 if self.live else 20)):
+        if event.stage == self.stage and now - self.shown < (0.2 if self.live else 20):
             return
         self.stage, self.shown = event.stage, now
         parts = [f"{event.stage} {event.done:.0%}", event.message]
@@ -45,13 +49,19 @@ class Progress:
         sys.stderr.write(CLEAR_LINE * (self.live and not self.paused))
         sys.stderr.flush()
 
+    def resume(self) -> None:
+        self.paused = False
+        while self.held:
+            self(self.held.pop(0))
+
     def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.clear()
-        if self.paused:  # a document was left in the middle of a line
+        if self.paused:
             show("\n")
+        self.resume()
+        self.clear()
 
 
 def show(text: str) -> None:
@@ -78,4 +88,5 @@ class Growing:
             say("The writer changed its earlier text. This is the whole document:")
             self.shown = ""
         show(text[len(self.shown) :])
-        self.shown, self.progress.paused = "", False
+        self.shown = ""
+        self.progress.resume()

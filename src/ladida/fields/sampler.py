@@ -150,7 +150,8 @@ class _Draft:
             code = int(values[self._pick(totals, share)])
             self.texts[at] = variable.levels[code]
             return code
-        self.texts[at] = cell = _level(self.sampler.columns[at], self.given[at], at in self.values)
+        cell = _level(column := self.sampler.columns[at], self.given[at], at in self.values)
+        self.texts[at] = cell = ANY if column.type == TEXT and cell and cell not in variable.levels else cell
         if cell not in variable.levels:  # it says nothing about the other cells
             return -1
         self._count(variable, code := variable.levels.index(cell), code)

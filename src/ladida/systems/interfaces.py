@@ -72,4 +72,4 @@ class Writer(ABC):
 
         `strength` runs from 0, the same idea reworded, to 1, a new one. A target with no content is a new unit.
         """
-        raise LadidaError("This model cannot redraw a part of a document. Use a default model.")
+        raise LadidaError("This model cannot redraw a part of a document. Use a default model, or one of a --size.")

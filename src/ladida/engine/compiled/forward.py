@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ladida.engine.compiled import attention, simd
 from ladida.engine.compiled.attention import PAGE
@@ -127,7 +126,7 @@ def _gate(phase: int, w: Any, work: Any, count: int) -> None:
             round_block(block, simd.rotate(gate / (1 + simd.exp(0 - gate)) * load(both, w.inner + at)))
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@simd.entry
 def forward(w: Any, work: Any) -> None:
     matrices, count, attended = int64s(w.matrices), work.tokens, BLOCK * w.heads
     for layer in range(w.layers):

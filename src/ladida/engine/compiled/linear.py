@@ -1,8 +1,9 @@
 """The compiled product as a layer of torch's, through which gradients pass. It serves any architecture."""
 
+import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,17 @@ from ladida.engine.compiled.simd import BLOCK
 SHARED_WORK = 1 << 21  # multiplications, below which waking a thread costs more than it saves
 Factors = tuple[Tensor, Tensor]  # whose product is added to a matrix
 
-_pool = ThreadPoolExecutor()
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """A forked process has none of its parent's threads."""
+    return ThreadPoolExecutor()
 
 
 def together(work: Callable[..., object], shares: Iterable[Any]) -> None:
     """Runs `work` on each share at once. It must hold on to its own memory, since Ctrl-C can end the wait."""
     first, *rest = shares
-    others = [_pool.submit(work, share) for share in rest]
+    others = [_pool(os.getpid()).submit(work, share) for share in rest]
     try:
         work(first)
     finally:

@@ -125,17 +125,17 @@ class Network:
             cache = text.cache.ctypes.data, text.cache.shape[1]
             queue += [(at < stop - wanted, text.tokens[at], at, *cache) for at in range(start, stop)]
         table, done = np.array(queue, np.int64), 0
-        logits = torch.empty(int((table[:, 0] == 0).sum()), self.weights.vocabulary)
+        logits = torch.empty(int((table[:, 0] == 0).sum()), self.weights.vocabulary, dtype=torch.float32, device="cpu")
         with self.lock:
             for part in np.array_split(table, -(-len(table) // products.MOST_ROWS)):
                 unwanted, *columns = np.ascontiguousarray(part[part[:, 0].argsort(kind="stable")].T)
-                self._pass(*columns, logits=logits[done : (done := done + int((unwanted == 0).sum()))])
+                self._pass(*columns, logits=logits[done : (done := done + int((unwanted == 0).sum()))], held=readings)
         return logits
 
-    def _pass(self, tokens: np.ndarray, *where: np.ndarray, logits: Tensor) -> None:
+    def _pass(self, tokens: np.ndarray, *where: np.ndarray, logits: Tensor, held: object) -> None:
         states, threads = self.embedding[torch.from_numpy(tokens)].float(), torch.get_num_threads()
         changes, counters = torch.zeros_like(states), np.zeros((self.weights.layers + 1, PHASES, COUNTERS), np.uint8)
         addresses = [array.ctypes.data for array in (counters, *where, states.numpy(), changes.numpy(), *self.scratch)]
         work = Work._make([len(tokens), len(logits), threads, *addresses, logits.data_ptr()])
-        held = self, counters, where, states, changes, logits
+        held = held, self, counters, where, states, changes, logits
         together(lambda _: forward(self.weights, work), [held] * threads)

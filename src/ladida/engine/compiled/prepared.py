@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
@@ -21,8 +20,8 @@ def prepared(origin: Iterable[bytes], size: int, fill: Callable[[np.ndarray], No
     if size < LEAST_BYTES:
         fill(panels := aligned(size))
         return panels
-    digest = hashlib.sha256(f"{products.NAME} {size}".encode())
-    for part in (*(Path(str(module.__file__)).read_bytes() for module in (products, simd)), *origin):
+    digest = hashlib.sha256(f"{products.NAME} {simd.VERSION} {size}".encode())
+    for part in origin:
         digest.update(part)
     with suppress(LadidaError, OSError, ValueError):
         mapped = np.memmap(path := cache_folder(WEIGHTS) / digest.hexdigest(), np.uint8, "r", shape=size)

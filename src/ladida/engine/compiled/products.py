@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
@@ -185,7 +185,7 @@ def round_block(block: int, rotated: Any) -> None:
     int32s(block + BLOCK)[1] = offset
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@simd.entry
 def linear(
     x: int, inputs: int, matrix: int, out: int, outputs: int, scratch: int, start: int, stop: int, first: int, last: int
 ) -> None:
@@ -198,7 +198,7 @@ def linear(
         multiply(matrix, first, last, inputs, scratch, end - row, out + 4 * row * outputs, 4 * outputs)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@simd.entry
 def pack(weight: int, inputs: int, panel: int) -> None:
     """Rounds a float32 `weight` [64, inputs], which it overwrites."""
     quads = simd.scratch()

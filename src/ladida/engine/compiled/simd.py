@@ -3,9 +3,12 @@
 LLVM splits a vector into whatever registers the processor has. Nothing here checks a bound.
 """
 
+import hashlib
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
@@ -20,6 +23,17 @@ FUSED = ("contract",)
 
 kernel = partial(njit, nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 inlined = kernel(forceinline=True)
+_FILES = (Path(__file__).with_name(f"{name}.py") for name in ("simd", "products", "attention", "forward"))
+VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, _FILES))).hexdigest()[:16]
+
+
+def entry(function: Any) -> Any:
+    """A kernel that Python calls. numba caches it by its name and its own file, so the name carries the others."""
+    function.__qualname__ += VERSION
+    compiled = njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # there is no folder to write to
+        compiled.enable_caching()
+    return compiled
 
 
 class VectorType(types.Type):

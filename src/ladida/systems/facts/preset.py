@@ -204,7 +204,8 @@ class Facts(Preset):
 
     def _with_unstated(self, document: Document, plan: Plan) -> Document:
         """A document may leave out a drawn figure, but not its subject or a fact that the user added."""
-        needed = {key: value for key, value in plan.facts.items() if key == facts.SUBJECT or key not in self._keys}
+        optional = {*self._keys, facts.NAMES} - {facts.SUBJECT}
+        needed = {key: value for key, value in plan.facts.items() if key not in optional}
         if not (needed and document.checked):
             return document
         text = str(document).casefold()

@@ -19,7 +19,8 @@ from ladida.engine.sampling import Sampling
 from ladida.plans import facts, labels, notes
 from ladida.plans.plan import Plan, Request
 from ladida.systems.default.layouts import MOST_LAYOUTS, Layouts
-from ladida.systems.facts.preset import Facts, _under, may_draw_facts
+from ladida.systems.facts import script
+from ladida.systems.facts.preset import Facts, may_draw_facts
 from ladida.systems.facts.topics import Topics
 from ladida.systems.interfaces import Scores
 from ladida.systems.preset import Preset
@@ -63,6 +64,12 @@ class PlannerOnly(Facts):
     def before_download(cls, settings: Any, chosen: Collection[str], run: Run, device: torch.device) -> Any:
         return settings
 
+    @classmethod
+    def prepare(
+        cls, settings: Any, chosen: Collection[str], split: Split, run: Run, device: torch.device
+    ) -> tuple[Any, dict[str, Any]]:
+        return settings, {}
+
     def stages(self, split: Split, run: Run) -> Iterator[Stage]:
         some, symbols, rng = split.train[:MOST_LAYOUTS], self.symbols, generator(run.seed, "profiles")
         symbols["common_names"] = profiles.common_names(some, split.groups)
@@ -78,7 +85,7 @@ class PlannerOnly(Facts):
         sizes, words, having = defaultdict(list), defaultdict[str, Counter[str]](Counter), Counter[str]()
         for document in documents:
             texts: defaultdict[str, str] = defaultdict(str)
-            for under, unit in zip(_under(self._layout(document)), document.units, strict=True):
+            for under, unit in zip(script.under(self._layout(document)), document.units, strict=True):
                 sizes[under].append(tokens(unit.text))
                 texts[under] += "" if unit.kind == HEADING else f" {unit.content}"
             for under, text in texts.items():
