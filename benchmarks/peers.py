@@ -61,17 +61,46 @@ def _ctranslate(recipe: tuple[Path, Path, int], rows: int, given: int, new: int)
     return timed(lambda: engine.generate_batch([["a"] * given] * rows, **limits))
 
 
-def ctranslate(source: Pretrained, folder: Path) -> Peer:
+def _apart(write: Callable[..., float], *recipe: Path) -> Peer:
     """In a process of its own. With more threads than cores in one, OpenMP's sleep between calls, which slows all."""
     process = ProcessPoolExecutor(1, get_context("spawn"), torch.set_num_threads, (1,))
-    recipe = source.folder, folder / "ctranslate", torch.get_num_threads()
-    return lambda *work: process.submit(_ctranslate, recipe, *work).result()
+    return lambda *work: process.submit(write, (*recipe, torch.get_num_threads()), *work).result()
+
+
+def ctranslate(source: Pretrained, folder: Path) -> Peer:
+    return _apart(_ctranslate, source.folder, folder / "ctranslate")
+
+
+def _gguf(source: Pretrained, folder: Path) -> Path:
+    """At eight bits."""
+    if not (path := folder / "model.gguf").exists():
+        gguf_file.save(Tuned(source, {}), path)
+    return path
+
+
+@cache
+def _pipeline(path: Path, threads: int) -> Any:
+    import openvino_genai
+
+    return openvino_genai.LLMPipeline(str(path), "CPU", INFERENCE_NUM_THREADS=threads)
+
+
+def _openvino(recipe: tuple[Path, int], rows: int, given: int, new: int) -> float:
+    import openvino
+    import openvino_genai
+
+    pipeline, start = _pipeline(*recipe), torch.randint(100, 1000, (rows, given))  # which no prefix cache has seen
+    inputs = openvino_genai.TokenizedInputs(*(openvino.Tensor(part.numpy()) for part in (start, start.sign())))
+    return timed(lambda: pipeline.generate(inputs, max_new_tokens=new, ignore_eos=True))
+
+
+def openvino(source: Pretrained, folder: Path) -> Peer:
+    return _apart(_openvino, _gguf(source, folder))
 
 
 def llama(source: Pretrained, folder: Path) -> Peer:
-    """At eight bits, with `llama-batched-bench` on the path. The faster of its two kinds of attention counts."""
-    if not (path := folder / "model.gguf").exists():
-        gguf_file.save(Tuned(source, {}), path)
+    """With `llama-batched-bench` on the path. The faster of its two kinds of attention counts."""
+    path = _gguf(source, folder)
 
     def write(rows: int, given: int, new: int, flash: str) -> float:
         flags = {"-m": path, "-t": torch.get_num_threads(), "-c": rows * (given + new + 256), "-fa": flash}
@@ -95,4 +124,4 @@ def peft(source: Pretrained, rank: int, layers: list[int]) -> Callable[[torch.Te
     return lambda tokens: model(tokens, labels=tokens, use_cache=False).loss.backward()
 
 
-PEERS = {"llama.cpp": llama, "CTranslate2": ctranslate, "transformers": transformers}
+PEERS = {"llama.cpp": llama, "CTranslate2": ctranslate, "OpenVINO": openvino, "transformers": transformers}

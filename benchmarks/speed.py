@@ -2,10 +2,11 @@
 
 Ladida's tokens are those of finished text, and its time includes planning, checking and redraws. A peer only writes: it
 reads as long a header, and writes as many tokens, up to --tokens. That cap flatters it, since later tokens cost more.
-The peers need `pip install ctranslate2`, and a llama.cpp that was built for the processor.
+The peers need `pip install ctranslate2 openvino-genai`, and a llama.cpp that was built for the processor.
 """
 
 import argparse
+import gc
 import json
 import resource
 import time
@@ -90,12 +91,22 @@ def ours(model: Ladida, out: Path, count: int, seeds: range, **options) -> Measu
     return Measured(new / seconds, given // len(documents), new // len(documents), " | ".join(cells))
 
 
+def theirs(peer: peers.Peer, works: dict[str, tuple[Measured, list[int]]], most: int) -> dict[str, float]:
+    """Where the cap shortens the text, the header is shortened in proportion."""
+    (seconds := cache(peer))(1, 2, 2)
+    rates = {}
+    for work, (own, batches) in works.items():
+        header = max(1, own.header * (new := min(own.new, most)) // own.new)
+        rates[work] = max(rows * new / seconds(rows, header, new) for rows in batches)
+    return rates
+
+
 def learning(model: Ladida, length: int) -> str:
     own = model.preset.model
-    theirs = peers.peft(own.source, model.preset.settings.lora_rank, list(own.tuned))
+    stock = peers.peft(own.source, model.preset.settings.lora_rank, list(own.tuned))
     steps = (
         lambda at: training.negative_log_likelihood(own, [script.Example(at, at > 0, at)]).sum().backward(),
-        lambda at: theirs(torch.from_numpy(at)[None]),
+        lambda at: stock(torch.from_numpy(at)[None]),
     )
     seconds = [[peers.timed(partial(step, np.arange(count))) for count in (8, length)][-1] for step in steps]
     return "Training reads {:.1f} tokens a second, and transformers with peft {:.1f}.".format(
@@ -145,10 +156,9 @@ def main() -> None:
 
     rates = {work: [own.rate] for work, (own, _) in works.items()}
     for name in given.peers if works else ():
-        (peer := cache(peers.PEERS[name](source, given.work)))(1, 2, 2)
-        for work, (own, batches) in works.items():
-            new = min(own.new, given.tokens)
-            rates[work].append(max(rows * new / peer(rows, own.header, new) for rows in batches))
+        for work, rate in theirs(peers.PEERS[name](source, given.work), works, given.tokens).items():
+            rates[work].append(rate)
+        gc.collect()
     cells = {work: " | ".join(f"{rate:.1f}" for rate in row) for work, row in rates.items()}
     table(["Tokens a second", "Ladida", *given.peers], cells)
     print(limits(model), flush=True)
@@ -157,9 +167,10 @@ def main() -> None:
     if given.training:
         print(learning(model, given.training), flush=True)
     if given.held_out:
+        gc.collect()
         exact = Ladida.load(given.model, device="cpu", settings={"precision": "float32"})
-        found = (perplexity(m.preset.score(read(given.held_out).documents[:2])) for m in (model, exact))
-        print("Two held-out documents have a perplexity of {:.3f}, and {:.3f} in float32.".format(*found))
+        found = (perplexity(m.preset.score(read(given.held_out).documents[:1])) for m in (model, exact))
+        print("A held-out document has a perplexity of {:.3f}, and {:.3f} in float32.".format(*found))
 
 
 if __name__ == "__main__":
