@@ -97,7 +97,15 @@ def _batches(decoder: Decoder[R], rows: list[R], budget: int) -> Iterator[tuple[
         yield batch, capacity
 
 
-def _run(decoder: Decoder[R], rows: list[R], capacity: int, sampling: Sampling, waiting: list[R], budget: int) -> None:
+def _run(
+    decoder: Decoder[R],
+    rows: list[R],
+    capacity: int,
+    sampling: Sampling,
+    waiting: list[R] | None = None,
+    budget: int = 0,
+) -> None:
+    """One batch. The last of the `waiting` rows join it as others end, while the `budget` of bytes allows."""
     logits: Tensor | None = decoder.prefill(rows, capacity)
     while logits is not None:
         for process in decoder.processors:
