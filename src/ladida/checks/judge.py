@@ -18,7 +18,7 @@ from ladida.checks.attention import quicken
 from ladida.core.errors import LadidaError
 from ladida.engine import matrices
 from ladida.engine.compiled import products
-from ladida.engine.compiled.linear import Linear
+from ladida.engine.compiled.linear import round_matrices
 from ladida.engine.pretrained import Pretrained, loading
 from ladida.engine.vector_cache import VectorCache
 
@@ -105,13 +105,13 @@ class Judge:
     def _compare(self, pairs: list[Any]) -> tuple[np.ndarray, np.ndarray]:
         model, _, order = self._loaded
         output = model(**self._tokenize([a for a, _ in pairs], [b for _, b in pairs]), output_hidden_states=True)
-        verdicts = output.logits[:, order].float().log_softmax(-1)
-        return verdicts.cpu().numpy(), output.hidden_states[-1][:, 0].float().cpu().numpy()
+        verdicts = output.logits[:, order].log_softmax(-1)
+        return verdicts.cpu().numpy(), output.hidden_states[-1][:, 0].cpu().numpy()
 
     def _read(self, passages: list[Any]) -> list[np.ndarray]:
         tokens = self._tokenize([text for text, _ in passages], return_offsets_mapping=True)
         ends = tokens.pop("offset_mapping")[..., 1]
-        states = self._loaded[0].base_model(**tokens, output_hidden_states=True).hidden_states[LAYER].float()
+        states = self._loaded[0].base_model(**tokens, output_hidden_states=True).hidden_states[LAYER]
         means = []
         for (_, spans), end, state in zip(passages, ends, states, strict=True):
             bounds = torch.tensor(spans, device=self.device)
@@ -139,6 +139,5 @@ def _batches(keys: list[str]) -> Iterator[list[str]]:
 def _round(model: torch.nn.Module) -> None:
     """Makes the linear layers multiply in eight bits, where the processor can."""
     matrices.tune(model, torch.float32)
-    for name, old in list(model.named_modules()) if products.NAME else ():
-        if isinstance(old, matrices.Matrix) and Linear.takes(old.weight):
-            model.set_submodule(name, Linear(old.weight, old.bias, old.weight.detach))
+    if products.NAME:
+        round_matrices(model)

@@ -25,6 +25,10 @@ BoilerplateSources = Annotated[
     int | None,
     typer.Option(metavar="K", min=0, help="Exempt text that K sources share; 0 for none. [default: 1%, at least 5]"),
 ]
+Reference = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="Real records that the model never saw. [default: some of the sources]"),
+]
 Canaries = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Secrets that you planted in the sources, one a line.")
 ]
@@ -34,10 +38,7 @@ Canaries = Annotated[
 def audit(
     documents: Annotated[Path, typer.Argument(metavar="SET", help="The file or folder to check.")],
     sources: Annotated[list[Path], typer.Option(metavar="PATH", help="What it must not copy. Repeatable.")],
-    reference: Annotated[
-        Path | None,
-        typer.Option(metavar="PATH", help="Real records that the model never saw. [default: some of the sources]"),
-    ] = None,
+    reference: Reference = None,
     canaries: Canaries = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Also exit 1 for a name, a canary, or a test that fires.")

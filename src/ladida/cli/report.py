@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ladida.cli import console
-from ladida.cli.audit import Canaries, read_canaries
+from ladida.cli.audit import Canaries, Reference, read_canaries
 from ladida.cli.options import Device, reader_flags
 from ladida.documents.readers import ReadOptions
 
@@ -17,10 +17,7 @@ from ladida.documents.readers import ReadOptions
 def report(
     records: Annotated[Path, typer.Argument(metavar="SET", help="The synthetic records, from any system.")],
     sources: Annotated[list[Path], typer.Option(metavar="PATH", help="What they were learnt from. Repeatable.")],
-    reference: Annotated[
-        Path | None,
-        typer.Option(metavar="PATH", help="Real records that the model never saw. [default: some of the sources]"),
-    ] = None,
+    reference: Reference = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Save the whole report as a page.")] = None,
     fields: Annotated[
         str, typer.Option(metavar="A,B|all", help="The columns to compare. Write A:TYPE to correct a type.")

@@ -78,6 +78,11 @@ def decode(decoder: Decoder[R], rows: Sequence[R], sampling: Sampling, memory_mb
                 _run(decoder, batch, capacity, sampling, waiting, memory_mb << 20)
 
 
+def room_for(row: Row) -> int:
+    """The tokens that a cache keeps free for a row, which may take more than it expects."""
+    return row.expected * 5 // 4 + 16
+
+
 def _batches(decoder: Decoder[R], rows: list[R], budget: int) -> Iterator[tuple[list[R], int]]:
     """Rows of like length, with the capacity that they need. They are taken from `rows`, the longest first.
 
@@ -86,7 +91,7 @@ def _batches(decoder: Decoder[R], rows: list[R], budget: int) -> Iterator[tuple[
     rows.sort(key=lambda row: (row.expected, decoder.prefix_length(row)))
     while rows:
         batch: list[R] = []
-        prefix, growth, capacity = 0, rows[-1].expected * 5 // 4 + 16, 0
+        prefix, growth, capacity = 0, room_for(rows[-1]), 0
         while rows and len(batch) < decoder.most_rows:
             prefix = max(prefix, decoder.prefix_length(rows[-1]))
             needed = min(prefix + growth, decoder.context)

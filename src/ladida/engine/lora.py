@@ -15,7 +15,7 @@ from ladida.core import hardware
 from ladida.core.errors import LadidaError
 from ladida.engine import matrices
 from ladida.engine.compiled import network, products
-from ladida.engine.compiled.linear import Factors, Linear
+from ladida.engine.compiled.linear import Factors, Linear, round_matrices
 from ladida.engine.language_model import LanguageModel, reach
 from ladida.engine.pretrained import Pretrained, loading
 
@@ -64,9 +64,8 @@ class LoraModel(LanguageModel):
             for weight in self.model.parameters():  # the norms, which are small
                 if weight is not self.embedding.weight:
                     weight.data = weight.data.float()
-            for name, old in list(self.model.named_modules()) if rounds else ():
-                if isinstance(old, matrices.Matrix) and Linear.takes(old.weight):
-                    self.model.set_submodule(name, Linear(old.weight, old.bias, partial(self._stored, name)))
+            if rounds:
+                round_matrices(self.model, self._stored)
             self.tune_attention()
             self.tuned = range(len(self.blocks) - math.ceil(share * len(self.blocks)), len(self.blocks))
             self.lora = self._add_lora(rank).to(device)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ladida.engine.compiled import products
 from ladida.engine.compiled.simd import BLOCK
+from ladida.engine.matrices import Matrix
 
 SHARED_WORK = 1 << 21  # multiplications, below which waking a thread costs more than it saves
 Factors = tuple[Tensor, Tensor]  # whose product is added to a matrix
@@ -80,10 +81,6 @@ class Linear(nn.Module):
         self.weight, self.bias, self.stored = weight, bias, stored
 
     @staticmethod
-    def takes(weight: Tensor) -> bool:
-        return not any(size % BLOCK for size in weight.shape)
-
-    @staticmethod
     def _packed(weight: Tensor) -> np.ndarray:
         pack(weight, None, panels := aligned(packed_bytes(weight)))
         return panels
@@ -104,6 +101,14 @@ class Linear(nn.Module):
     def forward(self, x: Tensor, up: Tensor | None = None, down: Tensor | None = None) -> Tensor:
         """With `up` [out, R] and `down` [R, in], their product is added to the weight, and they may learn."""
         return _Linear.apply(x, self, up, down)
+
+
+def round_matrices(model: nn.Module, stored: Callable[[str], Tensor] | None = None) -> None:
+    """Puts a `Linear` in place of each `Matrix` of whole blocks. `stored` gives a weight again by its layer's name."""
+    for name, old in list(model.named_modules()):
+        if isinstance(old, Matrix) and not any(size % BLOCK for size in old.weight.shape):
+            again = partial(stored, name) if stored else old.weight.detach
+            model.set_submodule(name, Linear(old.weight, old.bias, again))
 
 
 class _Linear(torch.autograd.Function):

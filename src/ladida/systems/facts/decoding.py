@@ -104,7 +104,7 @@ class CompiledDecoder(TokenDecoder):
         return self.step(rows)
 
     def _capacity(self, row: TokenRow) -> int:
-        return min(len(row.tokens) + row.expected * 5 // 4 + 16, self.context)
+        return min(len(row.tokens) + decoding.room_for(row), self.context)
 
     def admit(self, row: TokenRow, budget: int) -> bool:
         held = sum(text.cache.nbytes for text in self.texts)
