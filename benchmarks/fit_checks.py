@@ -124,8 +124,8 @@ def observe(found: list[Example], judge: Judge, encoder: Encoder) -> None:
     related = [each for each in found if set(each.labels) not in ({"misplaced"}, {"name"})]
     lasts = [max((at for known in each.labels.values() for at in known), default=0) for each in related]
     prose = [[s for s in each.case.sentences if s.unit <= last] for each, last in zip(related, lasts, strict=True)]
-    vectors = encoder.embed([sentence.text for part in prose for sentence in part])
-    for each, relations in zip(related, reading.relate(judge, prose, vectors, None), strict=True):
+    pairs = [list(reading.partners(*both)) for both in zip(prose, reading.embed(encoder, prose), strict=True)]
+    for each, relations in zip(related, reading.relate(judge, prose, pairs, None), strict=True):
         each.relations = relations
 
 
@@ -228,7 +228,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     given = parser.parse_args()
     found, source, device = examples(given.examples, given.by_system), fetch(given.judge), choose_device(given.device)
-    observe(found, Judge(source, device), Encoder(fetch(given.encoder), device))
+    observe(found, Judge(source, device), Encoder(fetch(given.encoder), device, rough=True))
     weights = fit(found, source.name, source.revision)
     weights.save(given.out)
     whole = [each for each in found if each.row]

@@ -11,17 +11,18 @@ import tiny
 import torch
 import transformers
 
-from ladida.checks.attention import Attention, quicken
+from ladida.checks import screening
 from ladida.checks.checker import Checker
-from ladida.checks.evidence import PAIR_PROBES, PROBES
+from ladida.checks.evidence import PAIR_PROBES, PROBES, Case
 from ladida.checks.findings import MEASURES, Checked, Fault
-from ladida.checks.judge import Judge, Passage
+from ladida.checks.judge import VERDICTS, Judge, Passage
 from ladida.checks.proofreader import Proofreader
 from ladida.checks.reading import read, read_last
 from ladida.checks.sentences import sentences
 from ladida.checks.weights import FITTED, Weights
 from ladida.core.errors import LadidaError
 from ladida.documents.markdown import parse
+from ladida.engine.compiled import deberta, products
 from ladida.engine.pretrained import fetch
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
@@ -83,19 +84,60 @@ def test_the_last_sentence_of_a_short_draft_is_read_as_in_the_finished_document(
     assert last.names == pytest.approx(finished.names) and len(last.names) == 2
 
 
-def test_the_quick_attention_gives_the_states_of_the_original():
-    sizes = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+@pytest.fixture(scope="module")
+def deberta_judge(tmp_path_factory):
+    folder, words = tmp_path_factory.mktemp("deberta"), tiny.tokenizer()
+    sizes = {"hidden_size": 128, "num_hidden_layers": 4, "num_attention_heads": 2, "intermediate_size": 192}
     relative = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]}
-    buckets = {"position_buckets": 8, "max_position_embeddings": 32, "norm_rel_ebd": "layer_norm"}
+    buckets = {"position_buckets": 32, "norm_rel_ebd": "layer_norm", "position_biased_input": False}
+    labels = {"id2label": dict(enumerate(VERDICTS)), "pooler_hidden_size": 128}
     torch.manual_seed(0)
-    config = transformers.DebertaV2Config(vocab_size=50, initializer_range=0.3, **sizes, **relative, **buckets)
-    model = transformers.DebertaV2Model(config).eval().requires_grad_(False)
-    batches = [(torch.randint(50, (2, n)), torch.arange(n) < torch.tensor([[n], [1 + n // 2]])) for n in (1, 7, 32)]
-    before = [model(tokens, mask.long()).last_hidden_state[mask] for tokens, mask in batches]
-    quicken(model, 32)
-    assert isinstance(model.encoder.layer[0].attention.self, Attention)
-    for (tokens, mask), states in zip(batches, before, strict=True):
-        assert torch.allclose(model(tokens, mask.long()).last_hidden_state[mask], states, atol=1e-4)
+    config = transformers.DebertaV2Config(vocab_size=len(words), **sizes, **relative, **buckets, **labels)
+    model = transformers.DebertaV2ForSequenceClassification(config)
+    for name, weight in model.named_parameters():  # so that positions, biases and gains all matter
+        weight.data += torch.randn_like(weight) * (0.1 if "_proj" in name or weight.dim() == 1 else 0.04)
+    model.save_pretrained(folder)
+    words.save_pretrained(folder)
+    return fetch(str(folder))
+
+
+@pytest.mark.skipif(not products.NAME, reason="this processor has no eight-bit kernels")
+def test_the_compiled_judge_reads_as_the_stock_one_whatever_the_threads_and_the_batch(deberta_judge, monkeypatch):
+    texts = ["It", "The pump leaked.", *(" ".join(tiny.reports(count)) for count in (1, 3, 30))]
+    passages = [[text, [(0, 2), (0, len(text)), (len(text) // 9, len(text) // 9 + 9)]] for text in texts]
+
+    def results(threads, batches):
+        monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+        judge, rows = Judge(deberta_judge, torch.device("cpu")), []
+        for batch in batches:
+            states = judge._read([passages[at] for at in batch])
+            verdicts, firsts = judge._compare([(texts[at], "It froze.") for at in batch])
+            rows += [np.hstack([a.ravel(), b, c]) for a, b, c in zip(states, verdicts, firsts, strict=True)]
+        return type(judge._loaded[0]).__name__, np.array(rows)
+
+    kind, compiled = results(3, [range(5)])
+    assert kind == "_Compiled"
+    assert results(1, [[at] for at in range(5)])[1] == pytest.approx(compiled, abs=1e-4)
+    monkeypatch.setattr(deberta, "suits", lambda _: False)
+    kind, stock = results(1, [range(5)])
+    assert kind == "_Stock"
+    assert (np.linalg.norm(compiled - stock, axis=1) < 0.05 * np.linalg.norm(stock - stock.mean(0), axis=1)).all()
+
+
+def test_the_judge_reads_only_the_pairs_that_could_be_at_fault():
+    class Asked(list):
+        def compare(self, pairs, probes):
+            self.extend(pairs)
+            return [np.array([-1, -1, -1, 3, 3.0])] * len(pairs)
+
+    found = sentences(parse("The mill is red. The weir is old. The mill is blue. The weir is grey. The mill is red."))
+    logits = [dict.fromkeys(PROBES, -6.0) for _ in found]
+    logits[2]["conflict"], logits[4]["repeat"] = 1, 1
+    vectors, judge = np.eye(2)[[0, 1, 0, 1, 0]], Asked()
+    (relations,) = screening.relate(judge, [Case(found, logits, {})], [vectors], Weights.load(FITTED))
+    assert {later for _, later in judge} == {"The mill is blue.", "The mill is red."}
+    assert [each.state.tolist() for each in relations[2]] == [[3, 3]]
+    assert [(each.earlier, each.state.max() < -9) for each in relations[3]] == [(1, True)]
 
 
 def test_verdicts_come_in_one_order_whatever_the_models_labels(parts):

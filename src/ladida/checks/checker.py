@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from ladida.checks import reading
+from ladida.checks import reading, screening
 from ladida.checks.evidence import KINDS, Case, Evidence
-from ladida.checks.findings import MEASURES, Checked, Fault
+from ladida.checks.findings import FAINTEST, MEASURES, Checked, Fault
 from ladida.checks.judge import Judge
 from ladida.checks.reading import Relation
 from ladida.checks.sentences import Sentence, is_english, sentences
@@ -21,11 +21,10 @@ from ladida.engine.encoder import Encoder
 from ladida.engine.pretrained import fetch
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-FAINTEST = 0.1  # a fault that is less probable is left out
 ROUND = 16  # documents that go through the models together
 RELATED = ("consistency", "redundancy")  # the measures that need sentences compared
 
-T = TypeVar("T")
+S, T = TypeVar("S"), TypeVar("T")
 
 
 class Checker:
@@ -47,11 +46,11 @@ class Checker:
             raise LadidaError(f"{unknown[0]}: no such measure. Choose from {', '.join(MEASURES)}.")
         asked, failed = [measure for measure in MEASURES if measure in measures], dict[str, str]()
 
-        def attempt(work: Callable[[list[list[Sentence]]], list[T]], needy: Sequence[str]) -> dict[int, T]:
-            if not (judged and (waiting := [each for each in needy if each in asked and each not in failed])):
+        def attempt(work: Callable[[list[S]], list[T]], given: dict[int, S], needy: Sequence[str]) -> dict[int, T]:
+            if not (given and (waiting := [each for each in needy if each in asked and each not in failed])):
                 return {}
             try:
-                return dict(zip(judged, work(list(judged.values())), strict=True))
+                return dict(zip(given, work(list(given.values())), strict=True))
             except LadidaError as error:
                 failed.update(dict.fromkeys(waiting, str(error)))
                 report(Event("warning", f"No {' or '.join(waiting)} can be given. {error}"))
@@ -63,7 +62,8 @@ class Checker:
             prose = [sentences(document) for document in part]
             refusals = [_refusal(found) for found in prose]
             judged = {at: found for at, found in enumerate(prose) if not refusals[at]}
-            relations, logits = attempt(self._relate, RELATED), attempt(self._read, MEASURES)
+            logits = attempt(self._read, judged, MEASURES)
+            relations = attempt(self._relate, {at: Case(prose[at], own, {}) for at, own in logits.items()}, RELATED)
             for at, document in enumerate(part):
                 reasons = {measure: why for measure in asked if (why := refusals[at] or failed.get(measure))}
                 case = Case(prose[at], logits.get(at, []), relations.get(at, {}))
@@ -79,11 +79,10 @@ class Checker:
         found = reading.read(self._judging(), documents, self.weights.probes)
         return [[self.weights.logits(each) for each in readings] for readings in found]
 
-    def _relate(self, documents: list[list[Sentence]]) -> list[dict[int, list[Relation]]]:
-        judge = self._judging()
-        self._encoder = self._encoder or Encoder(fetch(self._names[1]), self.device)
-        vectors = self._encoder.embed([sentence.text for found in documents for sentence in found])
-        return reading.relate(judge, documents, vectors, self.weights.pair_probes)
+    def _relate(self, cases: list[Case]) -> list[dict[int, list[Relation]]]:
+        self._encoder = self._encoder or Encoder(fetch(self._names[1]), self.device, rough=True)
+        vectors = reading.embed(self._encoder, [case.sentences for case in cases])
+        return screening.relate(self._judging(), cases, vectors, self.weights)
 
 
 def _refusal(found: Sequence[Sentence]) -> str | None:

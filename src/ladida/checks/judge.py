@@ -13,17 +13,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from ladida.checks.attention import quicken
 from ladida.core.errors import LadidaError
-from ladida.engine import matrices
-from ladida.engine.compiled import products
-from ladida.engine.compiled.linear import round_matrices
+from ladida.engine.compiled import deberta
 from ladida.engine.pretrained import Pretrained, loading
 from ladida.engine.vector_cache import VectorCache
 
 VERDICTS = ("contradiction", "entailment", "neutral")
-LAYER = -3  # whose states are read. The last two know little but entailment.
+UNREAD_LAYERS = 2  # the last, whose states know little but entailment
 MOST_TOKENS = 512
 BATCH_CHARACTERS = 2000
 
@@ -91,33 +89,62 @@ class Judge:
             labels = [model.config.id2label[at].lower() for at in range(model.config.num_labels)]
             order = [labels.index(verdict) for verdict in VERDICTS]
         model.eval().requires_grad_(False).to(self.device)
-        quicken(model.base_model, MOST_TOKENS)
-        if self.device.type == "cpu":
-            _round(model.base_model)
-        return model, tokenizer, order
+        compiled = self.device.type == "cpu" and deberta.suits(model.config)
+        return (_Compiled if compiled else _Stock)(model), tokenizer, order
 
     def _tokenize(self, *columns: list[str], **options: bool) -> Any:
         tokenizer = self._loaded[1]
         most = min(MOST_TOKENS, tokenizer.model_max_length)
-        tokens = tokenizer(*columns, padding=True, truncation=True, max_length=most, return_tensors="pt", **options)
-        return tokens.to(self.device)
+        options |= {"padding": True, "truncation": True}
+        return tokenizer(*columns, padding_side="right", max_length=most, return_tensors="pt", **options).to(
+            self.device
+        )
 
     def _compare(self, pairs: list[Any]) -> tuple[np.ndarray, np.ndarray]:
         model, _, order = self._loaded
-        output = model(**self._tokenize([a for a, _ in pairs], [b for _, b in pairs]), output_hidden_states=True)
-        verdicts = output.logits[:, order].log_softmax(-1)
-        return verdicts.cpu().numpy(), output.hidden_states[-1][:, 0].cpu().numpy()
+        logits, states = model.classify(self._tokenize([a for a, _ in pairs], [b for _, b in pairs]))
+        return logits[:, order].log_softmax(-1).cpu().numpy(), states.cpu().numpy()
 
     def _read(self, passages: list[Any]) -> list[np.ndarray]:
         tokens = self._tokenize([text for text, _ in passages], return_offsets_mapping=True)
-        ends = tokens.pop("offset_mapping")[..., 1]
-        states = self._loaded[0].base_model(**tokens, output_hidden_states=True).hidden_states[LAYER]
-        means = []
-        for (_, spans), end, state in zip(passages, ends, states, strict=True):
-            bounds = torch.tensor(spans, device=self.device)
+        ends, means = tokens.pop("offset_mapping")[..., 1], []
+        for (_, spans), end, state in zip(passages, ends, self._loaded[0].states(tokens), strict=True):
+            bounds, end = torch.tensor(spans, device=self.device), end[: len(state)]
             inside = ((end > bounds[:, :1]) & (end <= bounds[:, 1:])).float()
             means.append((inside @ state / inside.sum(1, keepdim=True).clamp(min=1)).cpu().numpy())
         return means
+
+
+class _Stock:
+    """Any entailment model, on any device."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def classify(self, tokens: Any) -> tuple[Tensor, Tensor]:
+        """The logits, and the state that they come from."""
+        output = self.model(**tokens, output_hidden_states=True)
+        return output.logits, output.hidden_states[-1][:, 0]
+
+    def states(self, tokens: Any) -> Sequence[Tensor]:
+        return self.model.base_model(**tokens, output_hidden_states=True).hidden_states[-1 - UNREAD_LAYERS]
+
+
+class _Compiled:
+    def __init__(self, model: Any) -> None:
+        self.embeddings, self.pooler, self.classifier = model.base_model.embeddings, model.pooler, model.classifier
+        self.layers = deberta.Layers(model.base_model.encoder, MOST_TOKENS)
+
+    def _embedded(self, tokens: Any) -> list[Tensor]:
+        padded = self.embeddings(tokens["input_ids"], tokens.get("token_type_ids"))
+        return [row[:length] for row, length in zip(padded, tokens["attention_mask"].sum(1).tolist(), strict=True)]
+
+    def classify(self, tokens: Any) -> tuple[Tensor, Tensor]:
+        states = self.layers.firsts(self._embedded(tokens))
+        return self.classifier(self.pooler(states[:, None])), states
+
+    def states(self, tokens: Any) -> Sequence[Tensor]:
+        return self.layers.states(self._embedded(tokens), len(self.layers.layers) - UNREAD_LAYERS)
 
 
 def _name(probes: np.ndarray | None) -> str:
@@ -134,10 +161,3 @@ def _batches(keys: list[str]) -> Iterator[list[str]]:
         batch.append(key)
     if batch:
         yield batch
-
-
-def _round(model: torch.nn.Module) -> None:
-    """Makes the linear layers multiply in eight bits, where the processor can."""
-    matrices.tune(model, torch.float32)
-    if products.NAME:
-        round_matrices(model)

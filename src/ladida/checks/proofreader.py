@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ladida.checks import reading
+from ladida.checks import reading, screening
 from ladida.checks.checker import ENCODER, faults_of
 from ladida.checks.evidence import Case
 from ladida.checks.findings import MEASURES, Fault
@@ -36,7 +36,7 @@ class Proofreader:
             judge, encoder = fetch(*self._names[0]), fetch(self._names[1])
         except LadidaError as error:
             raise LadidaError(f"{error} To write without the checks' judge, pass --set check=false.") from error
-        return Judge(judge, self.device, remembers=False), Encoder(encoder, self.device)
+        return Judge(judge, self.device, remembers=False), Encoder(encoder, self.device, rough=True)
 
     def faults(self, found: Sequence[Sentence], memory: Memory) -> list[Fault]:
         """Those of the last sentence. `memory` belongs to the document, and saves reading the others again."""
@@ -47,7 +47,7 @@ class Proofreader:
                 memory[sentence.text] = logits, encoder.encode([sentence.text])[0]
         known = [memory[sentence.text] for sentence in found]
         vectors = np.stack([vector for _, vector in known])
-        (relations,) = reading.relate(judge, [found], vectors, self.weights.pair_probes, last)
-        case = Case(found, [logits for logits, _ in known], relations)
+        case = Case(found, [logits for logits, _ in known], {})
+        (case.relations,) = screening.relate(judge, [case], [vectors], self.weights, last)
         faults = (fault for measure in MEASURES for fault in faults_of(case, self.weights, measure))
         return [fault for fault in faults if fault.unit == found[last].unit]

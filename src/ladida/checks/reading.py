@@ -10,6 +10,7 @@ import numpy as np
 
 from ladida.checks.judge import VERDICTS, Judge, Passage
 from ladida.checks.sentences import Sentence, stems
+from ladida.engine.encoder import Encoder
 
 PASSAGE, CONTEXT, PAIRED = 1000, 200, 400  # characters: of new text, of a sentence of context, of one of a pair
 RECENT = 300  # characters before an unfinished document's last sentence that are read with it
@@ -98,16 +99,20 @@ def partners(sentences: Sequence[Sentence], vectors: np.ndarray, first: int = 1)
 def relate(
     judge: Judge,
     documents: Sequence[Sequence[Sentence]],
-    vectors: np.ndarray,
+    pairs: Sequence[Sequence[tuple[int, int]]],
     probes: np.ndarray | None,
-    first: int = 1,
 ) -> list[dict[int, list[Relation]]]:
-    """`vectors` embed the sentences of all the documents, in order."""
-    parts = np.split(vectors, np.cumsum([len(each) for each in documents])[:-1])
-    found = [(n, *pair) for n, part in enumerate(parts) for pair in partners(documents[n], part, first)]
-    pairs = [(documents[n][earlier].text[:PAIRED], documents[n][at].text[:PAIRED]) for n, at, earlier in found]
+    """`pairs` are some of each document's `partners`."""
+    found = [(n, *pair) for n, own in enumerate(pairs) for pair in own]
+    texts = [(documents[n][earlier].text[:PAIRED], documents[n][at].text[:PAIRED]) for n, at, earlier in found]
     relations: list[dict[int, list[Relation]]] = [{} for _ in documents]
-    for (n, at, earlier), row in zip(found, judge.compare(pairs, probes), strict=True):
+    for (n, at, earlier), row in zip(found, judge.compare(texts, probes), strict=True):
         verdict, state = np.split(row, [len(VERDICTS)])
         relations[n].setdefault(at, []).append(Relation(earlier, verdict, state))
     return relations
+
+
+def embed(encoder: Encoder, documents: Sequence[Sequence[Sentence]]) -> list[np.ndarray]:
+    """The vectors of each document's sentences."""
+    vectors = encoder.embed([sentence.text for found in documents for sentence in found])
+    return np.split(vectors, np.cumsum([len(found) for found in documents])[:-1])

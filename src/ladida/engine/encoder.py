@@ -12,10 +12,18 @@ from ladida.engine.vector_cache import VectorCache
 
 
 class Encoder:
-    """With a `pooling` (cls, mean or max), that takes the place of all that the model has after its transformer."""
+    """With a `pooling` (cls, mean or max), that takes the place of all that the model has after its transformer.
+
+    If it is `rough`, a CPU multiplies in eight bits where it can.
+    """
 
     def __init__(
-        self, source: Pretrained, device: torch.device, dtype: torch.dtype = torch.float32, pooling: str | None = None
+        self,
+        source: Pretrained,
+        device: torch.device,
+        dtype: torch.dtype = torch.float32,
+        pooling: str | None = None,
+        rough: bool = False,
     ) -> None:
         from sentence_transformers import SentenceTransformer
         from sentence_transformers.sentence_transformer.modules import Pooling
@@ -32,6 +40,18 @@ class Encoder:
             if pooling:
                 modules = [self.model[0], Pooling(self.model[0].get_embedding_dimension(), pooling)]
                 self.model = SentenceTransformer(modules=modules, device=str(device))
+        self.batch = 32
+        if rough and device.type == "cpu":
+            self._round()
+
+    def _round(self) -> None:
+        from ladida.engine import matrices
+        from ladida.engine.compiled import linear, products
+
+        if products.NAME:
+            matrices.tune(self.model, torch.float32)
+            linear.round_matrices(self.model)
+            self.namespace, self.batch = f"{self.namespace} int8", 8  # few rows fill those kernels, and pad less
 
     def fits(self, text: str) -> bool:
         """Whether the model reads all of `text`. It would drop the end of a longer one without a word."""
@@ -48,4 +68,4 @@ class Encoder:
     def encode(self, texts: list[str]) -> np.ndarray:
         """`embed`, past the cache."""
         with autocast(self.device, self.dtype):
-            return self.model.encode(texts, batch_size=32, show_progress_bar=False)
+            return self.model.encode(texts, batch_size=self.batch, show_progress_bar=False)

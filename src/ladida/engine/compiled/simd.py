@@ -23,7 +23,7 @@ FUSED = ("contract",)
 
 kernel = partial(njit, nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 inlined = kernel(forceinline=True)
-_FILES = (Path(__file__).with_name(f"{name}.py") for name in ("simd", "products", "attention", "forward"))
+_FILES = (Path(__file__).with_name(f"{name}.py") for name in ("simd", "products", "attention", "forward", "encoding"))
 VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, _FILES))).hexdigest()[:16]
 
 
