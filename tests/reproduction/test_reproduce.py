@@ -8,7 +8,7 @@ import tiny
 from ladida import Ladida
 from ladida.cli import run
 from ladida.documents.readers import ReadOptions
-from ladida.reproduction import ladida, outline, pages, study
+from ladida.reproduction import ladida, outline, pace, pages, study
 
 
 @pytest.fixture
@@ -28,8 +28,8 @@ def trained(monkeypatch):
     runs, train = [], Ladida.train
 
     def by_steps(source, minutes, **options):
-        runs.append((options["preset"], minutes))
-        return train(source, steps=2, **options)
+        runs.append((options["preset"], minutes or 0))
+        return train(source, **options | {"steps": 2})
 
     monkeypatch.setattr(Ladida, "train", by_steps)
     return runs
@@ -44,7 +44,7 @@ def section(page, title):
 
 
 def row(text, name):
-    return next(line for line in text.splitlines() if line.startswith(f"| {name} |"))
+    return next(line for line in text.splitlines() if line.replace(" †", "").startswith(f"| {name} |"))
 
 
 def test_ladida_writes_every_table_and_resumes(here, trained, tiny_backbone, tiny_encoder):
@@ -59,7 +59,9 @@ def test_ladida_writes_every_table_and_resumes(here, trained, tiny_backbone, tin
     page = (here / "out/results.md").read_text()
     quality = section(page, "Quality")
     for name in ladida.SYSTEMS:
-        assert (f"| `{name}` |" in quality) == (name not in ladida.ANALYSED)
+        mark = "" if name == pages.UNTRAINED else " †"
+        assert (f"| `{name}`{mark} |" in quality) == (name not in ladida.ANALYSED)
+    assert "- `gpt2`: its writer made only 2 steps." in page
     assert "| *5.72* |" in row(quality, "*ladida-cv on wikisection, published*")
     assert "rocstories" not in quality
     assert all(row(section(page, "The decoder"), f"`{name}`") for name in ladida.DECODERS)
@@ -88,6 +90,9 @@ def test_outline_writes_every_table(here, trained):
     cells = row(section(page, "Perplexity"), "Prompt to article").split(" | ")
     assert cells[1] == "*30.96*"
     assert float(cells[2].split()[0].replace(",", "")) > 1
+    unigram = float(row(section(page, "Perplexity"), "A unigram model").split(" | ")[2].split()[0])
+    assert unigram == pytest.approx(float(cells[2].split()[0]), rel=0.3)  # which two steps have hardly left
+    assert "<sub>" in row(section(page, "Perplexity"), "Outline to article").split(" | ")[5]
     assert len(row(section(page, "From the prompt"), "`outline-conv`").split(" | ")) == 3
     assert all(row(section(page, "The proposed"), f"`{name}`") for name in list(outline.SYSTEMS)[2:])
     assert list((here / "out/ratings").rglob("*.csv"))
@@ -125,6 +130,27 @@ def test_a_corpus_with_no_test_set_keeps_duplicates_on_one_side(tmp_path):
     corpus = study.corpus_at(tmp_path / "all.jsonl", ReadOptions())
     assert len(corpus.train) + len(corpus.test) == 80
     assert not set(map(str, corpus.train)) & set(map(str, corpus.test))
+
+
+def test_too_few_steps_are_foretold_before_any_training_and_only_once(here, trained, monkeypatch, capsys):
+    monkeypatch.setattr(pace, "_seconds", lambda _: 2.0 if not trained else pytest.fail("timed too late"))
+    command = [*OUTLINE, "--documents", "2", "--systems", "prompt-conv,outline-conv", "--minutes", "36"]
+    assert run(command) == 0
+    said = " ".join(capsys.readouterr().err.split())
+    assert "prompt-conv 324, outline-conv 259." in said
+    assert "too few for outline-conv to learn. Give --minutes 42" in said
+    assert run(command) == 0
+
+
+@pytest.mark.parametrize(
+    ("steps", "shuffled", "loss", "reason"),
+    [(9, 9, 1, "only 9 steps"), (900, 2.1, 1, "own is 1.05"), (900, 9, 4.9, "134, is near"), (900, 9, 4, None)],
+)
+def test_a_writer_that_has_not_learnt_is_told_from_one_that_has(steps, shuffled, loss, reason):
+    figures = {"perplexity with its own vectors": 2, "perplexity with shuffled vectors": shuffled}
+    result = {"figures": figures, "training": {"stages": {"writer": {"step": steps}}}}
+    found = pages.unlearnt(result | {"token": [[10 * loss, 10]], "unigram token": [[50, 10]]})
+    assert reason in found if reason else found is None
 
 
 def test_several_seeds_give_a_mean_and_a_deviation():

@@ -2,6 +2,7 @@
 
 import os
 import re
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 
@@ -54,6 +55,12 @@ def _processor_gains() -> bool:
     """The Xeons that have float16 instructions too gain only through AMX, which a virtual machine may hide."""
     float16 = works(lambda: torch.ops.mkldnn._is_mkldnn_fp16_supported())
     return processor_has("avx512_bf16") and (processor_has("amx_tile") or not float16)
+
+
+def multiply_rate() -> float:
+    """The float32 multiplications that the CPU makes in a second. It takes a fraction of one to find out."""
+    square = torch.ones(768, 768)
+    return len(square) ** 3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=5))
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:

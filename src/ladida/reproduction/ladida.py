@@ -20,7 +20,7 @@ from ladida.evaluation.table import Table, evaluate, halve
 from ladida.evaluation.words import tokenize, words
 from ladida.model.model import Ladida
 from ladida.reproduction import pages, published
-from ladida.reproduction.pages import Seeds, cell, table
+from ladida.reproduction.pages import Seeds, cell, marked, table
 from ladida.reproduction.study import Study, System
 
 SYSTEMS = {
@@ -29,6 +29,7 @@ SYSTEMS = {
     "ladida-c": System("ladida-c"),
     "time-control": System("time-control"),
     "gpt2": System("gpt2"),
+    pages.UNTRAINED: System("gpt2", 0, {"writer_learning_rate": 0}),
     "opt-lora": System("opt-lora"),
     "default": System("default"),
     "flat": System("flat"),
@@ -120,7 +121,7 @@ def _generation(seeds: Seeds, tables: Sequence[Table], data_set: str | None, sco
     rows = []
     for name in tables[0].sets:
         own = cell(_perplexity(found[name]) for found in seeds if name in found)
-        rows.append([f"`{name}`", own, *(cell(t.sets[name].get(metric) for t in tables) for metric in METRICS)])
+        rows.append([marked(seeds, name), own, *(cell(t.sets[name].get(metric) for t in tables) for metric in METRICS)])
         rows += published.rows(published.GENERATION, data_set, name)
     first = tables[0]
     reasons = {f"{METRICS[m]}: {s.reason}." for scores in first.sets.values() for m, s in scores.items() if s.reason}
@@ -149,7 +150,7 @@ def _reconstruction(seeds: Seeds, data_set: str | None) -> list[str]:
         overlap = (cell(metric(*zip(*r["pairs"], strict=True)) for r in results) for metric in (bleu, rouge1))
         own, mixed = ([r["figures"][f"perplexity with {x} vectors"] for r in results] for x in ("its own", "shuffled"))
         per_word = cell(_perplexity(result, per=2) for result in results)
-        return [f"`{name}`", *overlap, per_word, cell(b / a for a, b in zip(own, mixed, strict=True))]
+        return [marked(seeds, name), *overlap, per_word, cell(b / a for a, b in zip(own, mixed, strict=True))]
 
     def part(title: str, names: Sequence[str], more: Sequence[list[str]] = ()) -> list[str]:
         header = ["", "BLEU", "ROUGE-1", "S-PPL a word", "Shuffled ÷ own"]
@@ -175,7 +176,7 @@ def _timing(seeds: Seeds, data_set: str | None) -> list[str]:
             f"{np.mean([len(text.split()) for result in results for text in result['texts'][part]]):,.0f}"
             for part in (slice(1), slice(1, None))
         )
-        rows += [[f"`{name}`", one, alone, hundred, rest], *published.rows(published.SECONDS, data_set, name)]
+        rows += [[marked(seeds, name), one, alone, hundred, rest], *published.rows(published.SECONDS, data_set, name)]
     return [
         "## Seconds to write (Tables 5 and 7)",
         table(["", "One document", "Its words", "100 documents", "Their mean words"], rows),

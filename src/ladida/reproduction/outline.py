@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from ladida.evaluation.likelihood import CHOICES, perplexity_score, prompt_hits
 from ladida.evaluation.scores import Score, ratio_score, share_score
 from ladida.evaluation.words import tokenize
 from ladida.model.model import Ladida
+from ladida.papers.convolutional.words import split_units
 from ladida.plans.plan import Plan, Request
 from ladida.reproduction import pages, published
-from ladida.reproduction.pages import Seeds, cell, table
+from ladida.reproduction.pages import Seeds, cell, marked, table
 from ladida.reproduction.study import Study, System
 from ladida.systems.interfaces import Scores
 
@@ -38,7 +40,11 @@ MATCHED_UNITS = 20  # of each document, for prompt relevance
 def reproduce(study: Study) -> str:
     """The results page. Beside it go the rating sheets."""
     real = [replace(document, prompt=prompt_of(document)) for document in study.corpus.test[: study.documents]]
-    seeds = [study.measured(seed, lambda name, model: _measure(name, model, real)) for seed in range(study.seeds)]
+
+    def measure(name: str, model: Ladida) -> dict[str, Any]:
+        return _measure(name, model, real) | _unigram(model.preset, study.corpus.train, real)
+
+    seeds = [study.measured(seed, measure) for seed in range(study.seeds)]
     sources = [("prompt-conv", "texts"), (BASE, "texts"), (BASE, "from outlines")]
     if {name for name, _ in sources} <= seeds[0].keys() and not (study.folder / "ratings").exists():
         texts = ([parse(text) for text in seeds[0][name][key]] for name, key in sources)
@@ -77,6 +83,11 @@ def _measure(name: str, model: Ladida, real: Sequence[Document]) -> dict[str, An
     points = [[p.unit for p in (preset.points(document) if outlined else extract(document))] for document in real]
     others = ([np.delete(x, at) for x, at in zip(side, points, strict=True)] for side in (totals, sizes))
     result["other"] = _sums(*others)
+    if outlined:
+        swapped = preset.score_given_outlines(real, [*outlines[1:], outlines[0]])
+        losses = (np.delete([unit.sum() for unit in units], at) for units, at in zip(swapped, points, strict=True))
+        pairs = zip(losses, result["other"], strict=True)
+        result["gain"] = [[float(loss.sum()) - own, size] for loss, (own, size) in pairs]
 
     def scorer(pairs: Sequence[tuple[str, str]]) -> list[float]:
         asked, texts = [prompt for prompt, _ in pairs], [parse(text) for _, text in pairs]
@@ -97,6 +108,25 @@ def _measure(name: str, model: Ladida, real: Sequence[Document]) -> dict[str, An
         found["from outlines"] = _written(model, preset.encode(real))
         counts = [adherence.count(o, parse(text)) for o, text in zip(outlines, found["from outlines"], strict=True)]
         found["covered"] = [[count.in_order, count.points] for count in counts]
+    return found
+
+
+def _unigram(preset: Any, train: Sequence[Document], real: Sequence[Document]) -> dict[str, Any]:
+    """A model that knows only how often each token of the preset's vocabulary comes, which is where training starts."""
+
+    def tokens(document: Document) -> tuple[list[int], list[str]]:
+        words = list(chain(*split_units(document)))
+        return preset.vocabulary.encode(words), words
+
+    counts = np.full(len(preset.vocabulary), 0.5)
+    for document in train:
+        np.add.at(counts, tokens(document)[0], 1)
+    costs, found = np.log(counts.sum() / counts), {"unigram token": list[Any](), "unigram word": []}
+    for document in real:
+        numbers, words = tokens(document)
+        loss, size = float(costs[numbers].sum()), sum(len(tokenize(unit.content)) for unit in document.units)
+        found["unigram token"].append([loss, len(numbers)])
+        found["unigram word"].append([loss + float(preset.spelling.costs(numbers, words).sum()), size])
     return found
 
 
@@ -132,20 +162,24 @@ def _perplexities(seeds: Seeds, count: int) -> list[str]:
     ):
         if name in seeds[0]:
             ours = [_perplexity(seeds, name, key) for key in keys]
-            rows.append([title, f"*{published.OUTLINE_PERPLEXITY[theirs]}*", *ours])
+            gain = cell(_share(found[name], "gain") for found in seeds) if "other" in keys else ""
+            rows.append([marked(seeds, name, title), f"*{published.OUTLINE_PERPLEXITY[theirs]}*", *ours, gain])
+    if any(unigram := [_perplexity(seeds, next(iter(seeds[0])), f"unigram {key}") for key in ("token", "word")]):
+        rows.append(["A unigram model", "", *unigram])
     return [
         "## Perplexity (Table 1)",
-        table(["", "Published, a token", "A token", "A word", "A word, outside the outline"], rows),
+        table(["", "Published, a token", "A token", "A word", "A word, outside the outline", "Gain"], rows),
         f"On {count:,} held-out documents. A token's perplexity leaves unknown words free, so it depends on the "
         "vocabulary and cannot be compared with the published one. A word's also pays for spelling them, and compares "
-        "among these rows. An outline quotes its article, so the last column leaves the quoted sentences out.",
+        "among these rows. An outline quotes its article, so the last two columns leave the quoted sentences out. The "
+        "gain is the nats a word by which the rest is likelier under its own outline than under the next article's.",
     ]
 
 
 def _from_prompts(seeds: Seeds) -> list[str]:
     rows = [
         [
-            f"`{name}`",
+            marked(seeds, name),
             _perplexity(seeds, name, "word" if name == "prompt-conv" else "bound"),
             cell(_share(found[name], "hits") for found in seeds),
         ]
@@ -165,7 +199,7 @@ def _from_prompts(seeds: Seeds) -> list[str]:
 def _next_steps(seeds: Seeds) -> list[str]:
     rows = [
         [
-            f"`{name}`",
+            marked(seeds, name),
             *(_perplexity(seeds, name, key) for key in ("word", "other", "bound")),
             *(cell(_share(found[name], key) for found in seeds) for key in ("covered", "attention")),
         ]

@@ -6,9 +6,36 @@ from typing import Any
 import numpy as np
 
 from ladida.evaluation.scores import Score, format_score
+from ladida.reproduction.pace import FEWEST_STEPS
 from ladida.reproduction.study import Study
 
 Seeds = Sequence[Mapping[str, Mapping[str, Any]]]  # for each seed, what was measured of each system
+UNTRAINED = "untrained"
+USING_VECTORS, BEYOND_UNIGRAM = 1.5, 0.75  # the least of shuffled ÷ own, and the most of a unigram model's perplexity
+
+
+def unlearnt(result: Mapping[str, Any]) -> str | None:
+    """Why a system's figures say nothing of its design, if they do not."""
+    own, mixed = (result["figures"].get(f"perplexity with {which} vectors") for which in ("its own", "shuffled"))
+    if (steps := result["training"]["stages"]["writer"]["step"]) < FEWEST_STEPS:
+        return f"its writer made only {steps:,} step{'s' if steps != 1 else ''}"
+    if own and mixed and mixed / own < USING_VECTORS:
+        return f"its writer hardly uses its vectors: shuffled ÷ own is {mixed / own:.2f}"
+    if "unigram token" in result:
+        ours, theirs = (np.exp(np.divide(*np.sum(result[key], 0))) for key in ("token", "unigram token"))
+        if ours > BEYOND_UNIGRAM * theirs:
+            return f"its perplexity, {ours:,.0f}, is near a unigram model's {theirs:,.0f}"
+    return None
+
+
+def _reason(seeds: Seeds, name: str) -> str | None:
+    results = (found[name] for found in seeds if name in found and name != UNTRAINED)
+    return next(filter(None, map(unlearnt, results)), None)
+
+
+def marked(seeds: Seeds, name: str, title: str | None = None) -> str:
+    """The first cell of a system's row."""
+    return (title or f"`{name}`") + (" †" if _reason(seeds, name) else "")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -41,8 +68,11 @@ def opening(title: str, study: Study, seeds: Seeds) -> list[str]:
     results = [result for systems in seeds for result in systems.values()]
     trained, scored = sum(r["training"]["seconds"] for r in results), sum(r["seconds"] for r in results)
     spread = "Intervals are 95%, over documents." if len(seeds) == 1 else "± is the standard deviation over seeds."
+    reasons = [f"- `{name}`: {reason}." for name in seeds[0] if (reason := _reason(seeds, name))]
+    caution = "**A row marked † has not learnt, so it says nothing of its design or of the paper.** It needs more time."
     return [
         f"# {title}",
+        *([caution, "\n".join(reasons)] if reasons else []),
         f"Budget: {study.minutes:g} minutes for {len(seeds)} seed{'s' if len(seeds) > 1 else ''}, on "
         f"{results[0]['training']['hardware']}. Training took {trained / 60:.1f}, and writing and scoring by the "
         f"models {scored / 60:.1f}. Each system wrote up to {study.documents:,} documents. {spread}",

@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import json
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from ladida.documents.readers import ReadOptions, read
 from ladida.documents.units import HEADING, Document
 from ladida.model.model import Ladida
 from ladida.presets import find, settings_for
+from ladida.reproduction import pace
 from ladida.storage import folder
 from ladida.training.run import exclusive
 from ladida.training.split import split
@@ -34,7 +36,7 @@ TEST_SHARE = 0.2  # of a corpus that comes with no test set
 @dataclass(frozen=True)
 class System:
     preset: str
-    share: float = 1.0  # of the training time, beside the others'
+    share: float = 1.0  # of the training time, beside the others'. With none it stays untrained.
     settings: Mapping[str, object] = field(default_factory=dict)
     planner_of: str | None = None  # the system whose planner it takes
 
@@ -110,7 +112,7 @@ class Study:
     def opened(self) -> Iterator[None]:
         """Begins in a new folder, or goes on with the same study in its own."""
         asked = {"paper": self.paper, "data": self.corpus.digest, "minutes": self.minutes, "seeds": self.seeds}
-        asked |= {"documents": self.documents, "systems": list(self.systems), "set": dict(self.changes)}
+        asked |= {"documents": self.documents, "systems": self._learners, "set": dict(self.changes)}
         if (path := self.folder / RECORD).exists():
             before = _stored(path)
             if key := next((key for key in asked if before.get(key) != asked[key]), None):
@@ -123,7 +125,33 @@ class Study:
         else:
             _store(path, asked)
         with exclusive(path):
+            self._forecast()
             yield
+
+    @property
+    def _learners(self) -> list[str]:
+        return [name for name, system in self.systems.items() if system.share]
+
+    def _minutes(self, name: str) -> float:
+        share = self.systems[name].share / sum(other.share for other in self.systems.values())
+        return max(0.01, round(TRAINING * share * self.minutes / self.seeds, 2))
+
+    def _forecast(self) -> None:
+        """Says how many steps each system that has not begun will get, and which of them will not learn."""
+        found = {}
+        for name in (name for name in self._learners if not any(self.place(0).glob(f"{name}.*"))):
+            self.progress(Event("progress", name, "timing a step"))
+            system = self.systems[name]
+            settings, alone = {"preset": system.preset, **system.settings}, bool(system.planner_of)
+            found[name] = pace.steps(self.corpus.train, settings, self._minutes(name), self.device, alone)
+            gc.collect()
+        if found:
+            counts = ", ".join(f"{name} {count:,}" for name, count in found.items())
+            self.progress(Event("note", f"The writers will get at most about this many steps: {counts}."))
+        if short := [name for name, count in found.items() if count < pace.FEWEST_STEPS]:
+            needed = math.ceil(self.minutes * pace.FEWEST_STEPS / max(1, min(found.values())))
+            warning = f"Under {pace.FEWEST_STEPS} steps are too few for {', '.join(short)} to learn"
+            self.progress(Event("warning", f"{warning}. Give --minutes {needed} or more, or fewer --systems."))
 
     def measured(self, seed: int, measure: Callable[[str, Ladida], dict[str, Any]]) -> dict[str, dict[str, Any]]:
         """For each system, what `measure` finds, with its `training` record and its card's `figures`."""
@@ -150,11 +178,11 @@ class Study:
         if (path / folder.CONFIG).exists():
             checkpoint.unlink(missing_ok=True)
             return Ladida.load(path, device=self.device)
-        share = system.share / sum(other.share for other in self.systems.values())
         lender = {"planner_from": str(self.place(seed) / system.planner_of)} if system.planner_of else {}
         model = Ladida.train(
             self.corpus.train,
-            max(0.01, round(TRAINING * share * self.minutes / self.seeds, 2)),
+            self._minutes(name) if system.share else None,
+            steps=None if system.share else 1,
             valid=self.corpus.valid,
             preset=system.preset,
             settings={**system.settings, **lender},
@@ -172,6 +200,8 @@ class Study:
 def chosen(systems: Mapping[str, System], names: str | None) -> dict[str, System]:
     """Those named, with any whose planner they take, in the order in which they must be trained."""
     wanted = {choice("system", name, systems) for name in names.split(",")} if names else set(systems)
+    if not any(systems[name].share for name in wanted):
+        raise LadidaError(f"--systems {names}: none of them is trained. Name another as well.")
     wanted |= {lender for name in wanted if (lender := systems[name].planner_of)}
     return {name: system for name, system in systems.items() if name in wanted}
 

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ladida.core import hardware
 from ladida.core.errors import LadidaError
 from ladida.core.randomness import generator
 from ladida.documents import outlines
@@ -45,6 +46,7 @@ UNPROMPTED = 0.1  # of training's windows, so that a document can be written wit
 SPELLING_DOCUMENTS, RARITY_DOCUMENTS, FIGURE_UNITS = 200, 2000, 400
 LONGEST_LINE = 8192  # tokens of a prompt or a point that is asked for
 HOUR = 3600
+MEDIUM_WORK = 5000 * 1.5e11  # multiplications: 5,000 steps of the medium size
 
 _REDUCED = {"tied_embeddings": True, "dropout": 0.1}
 SMALL = {"vocabulary": 4096, "embedding": 128, "encoder_width": 64, "width": 128, "depth": 3, **_REDUCED}
@@ -73,10 +75,10 @@ class Convolutional(Preset):
         def scaled(changes: Mapping[str, object], reason: str) -> Any:
             return depart(settings, {k: v for k, v in changes.items() if hasattr(settings, k)}, chosen, run, reason)
 
-        short = run.deadline(1) < HOUR
         if device.type == "cpu":
-            settings = scaled(SMALL if short or run.steps else MEDIUM, "to suit a CPU")
-        elif short:
+            ample = not run.steps and run.deadline(1) * hardware.multiply_rate() >= MEDIUM_WORK
+            settings = scaled(MEDIUM if ample else SMALL, "to suit a CPU")
+        elif run.deadline(1) < HOUR:
             settings = scaled(MEDIUM, "to suit a budget of under an hour")
         rate = float(f"{ConvSettings.writer_learning_rate * ConvSettings.width / max(settings.width, 64):.2g}")
         settings = scaled({"planner_learning_rate": rate, "writer_learning_rate": rate}, "to suit the width")
