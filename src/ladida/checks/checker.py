@@ -24,7 +24,8 @@ ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ROUND = 16  # documents that go through the models together
 RELATED = ("consistency", "redundancy")  # the measures that need sentences compared
 
-S, T = TypeVar("S"), TypeVar("T")
+S = TypeVar("S")
+T = TypeVar("T")
 
 
 class Checker:
