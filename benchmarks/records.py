@@ -11,6 +11,7 @@ import json
 import resource
 import subprocess
 import sys
+import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -32,6 +33,7 @@ from ladida.fields.schema import Schema
 STORMS = {"text_field": "EVENT_NARRATIVE", "label_field": "EVENT_TYPE"}
 CITIES = {"text_field": "text", "label_field": "region"}
 SCORED, SAMPLES = 500, 10  # records, and samples of as many real ones to train a classifier on
+BEGAN = time.monotonic()
 
 
 def table(given: argparse.Namespace, split: str) -> Path:
@@ -45,15 +47,17 @@ def table(given: argparse.Namespace, split: str) -> Path:
 
 def cost() -> dict[str, float]:
     used = resource.getrusage(resource.RUSAGE_SELF)
-    return {"CPU minutes": round((used.ru_utime + used.ru_stime) / 60, 1), "GB": round(used.ru_maxrss * 1024 / 1e9, 2)}
+    minutes = {"minutes": (time.monotonic() - BEGAN) / 60, "CPU minutes": (used.ru_utime + used.ru_stime) / 60}
+    return {name: round(value, 2) for name, value in (minutes | {"GB": used.ru_maxrss * 1024 / 1e9}).items()}
 
 
 def train(given: argparse.Namespace) -> None:
     from ladida import Ladida  # scoring needs no torch
 
     source, valid = table(given, "train"), table(given, "valid")
+    budget = {"steps": given.steps} if given.steps else {"minutes": given.minutes}
     with Progress() as progress:
-        model = Ladida.train(source, steps=given.steps, valid=valid, fields="all", progress=progress, **given.reading)
+        model = Ladida.train(source, valid=valid, fields="all", progress=progress, **budget, **given.reading)
     model.save(given.work / "model")
     (given.work / "training.json").write_text(json.dumps(cost()))
 
@@ -161,7 +165,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--steps", type=int, default=150, help="of training")
+    parser.add_argument("--minutes", type=float, default=20, help="of training")
+    parser.add_argument("--steps", type=int, help="of training, in place of --minutes")
     parser.add_argument("--records", type=int, default=SCORED, help=f"to write; the first {SCORED} are scored")
     parser.add_argument("--seed", type=int, default=0, help="of the records")
     parser.add_argument("--test", default="test", help="the split to score on")

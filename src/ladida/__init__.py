@@ -34,6 +34,9 @@ __all__ = [
 # torch reads this as it loads. Without huge pages, a quarter of a training step goes on faulting in fresh memory.
 if Path("/sys/kernel/mm/transparent_hugepage").is_dir():
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+# And this. Its idle threads would spin for milliseconds after each operation, on the cores that our own kernels need.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 # Imported when first used, so that `ladida --help` does not wait for torch, and the command catches an early Ctrl-C.
 _LAZY = {
