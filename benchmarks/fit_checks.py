@@ -158,8 +158,8 @@ def fit_probes(found: list[Example], start: Weights | None) -> np.ndarray:
                 if probe != "name":
                     rows.append((read.whole, label))
                     continue
-                for (start, end), state in zip(sentence.introduced, read.names, strict=True):
-                    swapped = label and sentence.text[start:end] not in each.original.units[sentence.unit].text
+                for span, state in zip(sentence.introduced, read.names, strict=True):
+                    swapped = label and sentence.text[slice(*span)] not in each.original.units[sentence.unit].text
                     rows.append((state, swapped))
         columns.append(regression(*zip(*rows, strict=True), PROBE_C, start=before))
     return np.array(columns, np.float32).T

@@ -176,7 +176,7 @@ def main() -> None:
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     given.reading = STORMS if (given.corpus / "train.csv").exists() else CITIES
-    name = "-".join(map(str, [given.records, given.seed, *given.set]))
+    name = "-".join(map(str, [given.records, given.seed, *given.set])).replace("/", "-")
     given.out, given.first = given.work / f"records-{name}.csv", given.work / f"unchecked-{name}.json"
     if given.only:
         return {"train": train, "write": write, "unchecked": unchecked, "rows": faithfulness}[given.only](given)

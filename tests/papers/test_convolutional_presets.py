@@ -6,14 +6,19 @@ import random
 import numpy as np
 import pytest
 import tiny
+import torch
 
 from ladida import Ladida, LadidaError, cli
 from ladida.core import hardware
+from ladida.core.progress import silent
 from ladida.documents.markdown import parse
+from ladida.documents.readers import ReadOptions
+from ladida.model import recipe
 from ladida.papers.convolutional import training
 from ladida.papers.convolutional.attention import ProductAttention, SentenceAttention, WordAttention
 from ladida.papers.convolutional.words import COPY
 from ladida.plans.plan import Plan
+from ladida.training.processes import ProcessGroup
 
 PRESETS = ["prompt-conv", "outline-conv", "outline-conv-ha"]
 TINY = {"embedding": 32, "encoder_width": 32, "width": 32, "depth": 1, "dropout": 0, "precision": "float32"}
@@ -186,6 +191,14 @@ def test_sizes_shrink_on_a_cpu_unless_chosen_and_are_refused_if_they_cannot_fit(
     monkeypatch.setattr(hardware, "memory", lambda device: 1 << 30)
     with pytest.raises(LadidaError, match="would fit with --set width="):
         train("outline-conv", width=8192)
+
+
+@pytest.mark.parametrize(("rate", "minutes", "width"), [(1e11, 60, 128), (1e11, 180, 256), (3e11, 60, 256)])
+def test_the_size_follows_the_work_that_the_machine_can_do_in_the_time(monkeypatch, rate, minutes, width):
+    monkeypatch.setattr(hardware, "multiply_rate", lambda: rate)
+    run = recipe.begin({"minutes": minutes}, {"preset": "prompt-conv"}, None, None, False, silent, ProcessGroup())
+    data = recipe.gather(run, TRAIN, VALID, ReadOptions(), cpu := torch.device("cpu"), None)
+    assert recipe.assemble(run, data, None, cpu).settings.width == width
 
 
 def test_the_commands_train_and_write_the_least_length(tmp_path, capsys):
