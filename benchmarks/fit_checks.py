@@ -16,8 +16,7 @@ from pathlib import Path
 import damages
 import numpy as np
 from agreement import COUNTS, PEOPLE, summary
-from scipy.optimize import minimize
-from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 from ladida.checks import reading
 from ladida.checks.checker import ENCODER, conclude
@@ -130,27 +129,18 @@ def observe(found: list[Example], judge: Judge, encoder: Encoder) -> None:
         each.relations = relations
 
 
-def regression(inputs, labels, c: float, weights=None, start: np.ndarray | None = None) -> np.ndarray:
-    """The coefficients for the inputs as they are, and then the bias. The penalty draws them to `start`, or to 0."""
-    inputs, labels = np.array(inputs, float), np.array(labels, float)
-    mean, spread, weights = inputs.mean(0), inputs.std(0) + 1e-6, np.array(weights or 1.0)
-    start = np.zeros(len(mean) + 1) if start is None else start
-    design = np.column_stack([(inputs - mean) / spread, np.ones(len(inputs))])
-    before, penalty = inputs @ start[:-1] + start[-1], np.append(np.full(len(mean), 1 / c), 1 / KIND_C)
-
-    def loss(change: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = before + design @ change
-        value = (weights * (np.logaddexp(0, logits) - labels * logits)).sum() + penalty @ change**2 / 2
-        return value, design.T @ (weights * (expit(logits) - labels)) + penalty * change
-
-    change = minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B").x
-    return start + np.append(change[:-1] / spread, change[-1] - change[:-1] @ (mean / spread))
+def regression(inputs, labels, c: float, weights=None) -> np.ndarray:
+    """The coefficients for the inputs as they are, and then the bias."""
+    inputs = np.array(inputs, np.float32)
+    mean, spread = inputs.mean(0), inputs.std(0) + 1e-6
+    model = LogisticRegression(C=c, max_iter=500).fit((inputs - mean) / spread, labels, weights)
+    return np.append(model.coef_[0] / spread, model.intercept_[0] - model.coef_[0] @ (mean / spread))
 
 
-def fit_probes(found: list[Example], start: Weights | None) -> np.ndarray:
+def fit_probes(found: list[Example]) -> np.ndarray:
     columns = []
-    for which, (probe, kind) in enumerate(PROBED.items()):
-        rows, before = [], start and np.append(start.probes[:, which], start.biases[which])
+    for probe, kind in PROBED.items():
+        rows = []
         for each in found:
             for sentence, read in zip(each.case.sentences, each.readings, strict=False):
                 if (label := each.labels.get(kind, {}).get(sentence.unit)) is None:
@@ -158,14 +148,14 @@ def fit_probes(found: list[Example], start: Weights | None) -> np.ndarray:
                 if probe != "name":
                     rows.append((read.whole, label))
                     continue
-                for span, state in zip(sentence.introduced, read.names, strict=True):
-                    swapped = label and sentence.text[slice(*span)] not in each.original.units[sentence.unit].text
+                for (start, end), state in zip(sentence.introduced, read.names, strict=True):
+                    swapped = label and sentence.text[start:end] not in each.original.units[sentence.unit].text
                     rows.append((state, swapped))
-        columns.append(regression(*zip(*rows, strict=True), PROBE_C, start=before))
+        columns.append(regression(*zip(*rows, strict=True), PROBE_C))
     return np.array(columns, np.float32).T
 
 
-def fit_pair_probes(found: list[Example], start: Weights | None) -> np.ndarray:
+def fit_pair_probes(found: list[Example]) -> np.ndarray:
     """A label is a sentence's. It goes to the pair that the judge's own verdict most suspects."""
     columns = []
     for which, kind in enumerate(PAIRED.values()):
@@ -175,11 +165,11 @@ def fit_pair_probes(found: list[Example], start: Weights | None) -> np.ndarray:
             for at, relations in each.relations.items()
             if (label := each.labels.get(kind, {}).get(each.case.sentences[at].unit)) is not None
         ]
-        columns.append(regression(*zip(*rows, strict=True), PROBE_C, start=start and start.pair_probes[:, which]))
+        columns.append(regression(*zip(*rows, strict=True), PROBE_C))
     return np.array(columns, np.float32).T
 
 
-def fit_kind(found: list[Example], kind: str, gather, start: dict[str, float] | None) -> dict[str, float]:
+def fit_kind(found: list[Example], kind: str, gather) -> dict[str, float]:
     """A kind that has no values, or examples of only one outcome, gets the share of its examples that are faults."""
     rows = [
         (evidence.values, label, each.weight)
@@ -191,21 +181,18 @@ def fit_kind(found: list[Example], kind: str, gather, start: dict[str, float] | 
     values, labels, weights = zip(*rows, strict=True) if rows else ([{}], [], [])
     if not values[0] or len(set(labels)) < 2:
         odds = (1 + sum(labels)) / (1 + len(labels) - sum(labels))
-        return start or dict.fromkeys(values[0], 0.0) | {"bias": round(float(np.log(odds)), 3)}
-    names = [*values[0], "bias"]
-    before = start and np.array([start.get(name, 0.0) for name in names])
-    coefficients = regression([list(each.values()) for each in values], labels, KIND_C, weights, before)
-    return dict(zip(names, coefficients.astype(float).round(3).tolist(), strict=True))
+        return dict.fromkeys(values[0], 0.0) | {"bias": round(float(np.log(odds)), 3)}
+    coefficients = regression([list(each.values()) for each in values], labels, KIND_C, weights)
+    return dict(zip([*values[0], "bias"], coefficients.astype(float).round(3).tolist(), strict=True))
 
 
-def fit_kinds(found: list[Example], start: Weights | None) -> dict[str, dict[str, float]]:
-    gatherers = {kind: gather for kinds in KINDS.values() for kind, gather in kinds.items()}
-    return {kind: fit_kind(found, kind, gather, start and start.kinds.get(kind)) for kind, gather in gatherers.items()}
+def fit_kinds(found: list[Example]) -> dict[str, dict[str, float]]:
+    return {kind: fit_kind(found, kind, gather) for kinds in KINDS.values() for kind, gather in kinds.items()}
 
 
-def probing(found: list[Example], judge: str, revision: str | None, start: Weights | None) -> Weights:
-    probes = fit_probes(found, start)
-    return Weights(judge, revision, probes[:-1], probes[-1], fit_pair_probes(found, start), {})
+def probing(found: list[Example], judge: str, revision: str | None) -> Weights:
+    probes = fit_probes(found)
+    return Weights(judge, revision, probes[:-1], probes[-1], fit_pair_probes(found), {})
 
 
 def probed(each: Example, weights: Weights) -> Case:
@@ -221,13 +208,13 @@ def probed(each: Example, weights: Weights) -> Case:
     return Case(each.case.sentences, [weights.logits(read) for read in readings], relations)
 
 
-def fit(found: list[Example], judge: str, revision: str | None, start: Weights | None) -> Weights:
+def fit(found: list[Example], judge: str, revision: str | None) -> Weights:
     """The regressions see each document through probes that were fitted without its fold, as new text will be seen."""
     for fold in {each.fold for each in found}:
-        weights = probing([each for each in found if each.fold != fold], judge, revision, start)
+        weights = probing([each for each in found if each.fold != fold], judge, revision)
         for each in (each for each in found if each.fold == fold):
             each.case = probed(each, weights)
-    return replace(probing(found, judge, revision, start), kinds=fit_kinds(found, start))
+    return replace(probing(found, judge, revision), kinds=fit_kinds(found))
 
 
 def main() -> None:
@@ -236,16 +223,13 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--judge", default=JUDGE)
     parser.add_argument("--encoder", default=ENCODER)
-    parser.add_argument(
-        "--start", type=Path, help="weights of the same judge, from which to move only as far as needed"
-    )
     parser.add_argument("--by-system", action="store_true", help="leave out one whole system at a time")
     parser.add_argument("--family", nargs="*", default=[])
     parser.add_argument("--device", default="cpu")
     given = parser.parse_args()
     found, source, device = examples(given.examples, given.by_system), fetch(given.judge), choose_device(given.device)
     observe(found, Judge(source, device), Encoder(fetch(given.encoder), device, rough=True))
-    weights = fit(found, source.name, source.revision, given.start and Weights.load(given.start))
+    weights = fit(found, source.name, source.revision)
     weights.save(given.out)
     whole = [each for each in found if each.row]
     checked = [conclude(each.document, each.case, weights, MEASURES, {}) for each in whole]

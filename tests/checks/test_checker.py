@@ -266,14 +266,3 @@ def test_fitting_finds_the_faults_that_were_labelled(parts, tmp_path, monkeypatc
     document = parse(f"{tiny.reports(1, seed=5)[0]}\nZyx qq zyx.")
     (checked,) = Checker(**parts | {"weights": tmp_path / "weights.json"}).check([document], ["sense"])
     assert [fault.unit for fault in checked.faults if fault.probability > 0.5] == [len(document.units) - 1]
-
-
-def test_a_refit_keeps_what_its_examples_say_nothing_about(monkeypatch):
-    monkeypatch.syspath_prepend(BENCHMARKS)
-    regression = runpy.run_path(str(BENCHMARKS / "fit_checks.py"))["regression"]
-    first = np.random.default_rng(0).normal(size=400)
-    inputs = np.column_stack([first, np.zeros(400)])
-    refitted = regression(inputs, first > 0, 1.0, start=np.array([-2.0, 5.0, 0.0]))
-    assert refitted[0] > 2
-    assert refitted[1] == pytest.approx(5)
-    assert regression(inputs, first > 0, 1.0)[1] == pytest.approx(0)

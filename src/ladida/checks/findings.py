@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 MEASURES = ("consistency", "sense", "redundancy")
-FAINTEST = 0.1  # a fault that is less probable is left out
+FAINTEST = 0.03  # a fault that is less probable is left out
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import numpy as np
 
 from ladida.checks import reading
 from ladida.checks.evidence import PAIR_PROBES, Case, contradiction, repeat
-from ladida.checks.findings import FAINTEST
 from ladida.checks.judge import VERDICTS, Judge
 from ladida.checks.reading import Relation
 from ladida.checks.weights import Weights
 
 SUSPICIOUS, HARMLESS = -1.0, -20.0  # logits of the pair probes. Few of people's pairs pass the first.
+WORTH_READING = 0.1  # the chance of a fault, supposing that the pair is suspicious
 
 
 def _supposed(earlier: int, logit: float) -> Relation:
@@ -30,7 +30,7 @@ def _doubtful(case: Case, partners: dict[int, list[int]], weights: Weights) -> l
         supposed = replace(case, relations=relations)
         for kind, gather in (("contradiction", contradiction), ("repeat", repeat)):
             for evidence in gather(supposed):
-                if evidence.other is not None and weights.probability(kind, evidence) >= FAINTEST:
+                if evidence.other is not None and weights.probability(kind, evidence) >= WORTH_READING:
                     found.add((evidence.sentence, evidence.other))
     return sorted(found)
 

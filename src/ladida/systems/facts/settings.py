@@ -31,7 +31,7 @@ class Size:
 
 SIZES = {
     "small": Size("HuggingFaceTB/SmolLM2-135M", 0.3, 3.0, 3),
-    "medium": Size("HuggingFaceTB/SmolLM2-360M", 0.7, 3.5, 5),
+    "medium": Size("HuggingFaceTB/SmolLM2-360M", 0.7, 4.0, 5),
     "large": Size("HuggingFaceTB/SmolLM2-1.7B", 3.4, 6.0, 10, "HuggingFaceTB/SmolLM2-135M"),
 }
 
