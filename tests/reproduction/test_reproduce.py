@@ -9,6 +9,7 @@ from ladida import Ladida
 from ladida.cli import run
 from ladida.documents.readers import ReadOptions
 from ladida.reproduction import ladida, outline, pace, pages, study
+from ladida.reproduction.pace import steps as foretold_steps
 
 
 @pytest.fixture
@@ -32,6 +33,7 @@ def trained(monkeypatch):
         return train(source, **options | {"steps": 2})
 
     monkeypatch.setattr(Ladida, "train", by_steps)
+    monkeypatch.setattr(pace, "steps", lambda *_: pace.FEWEST_STEPS)
     return runs
 
 
@@ -47,7 +49,8 @@ def row(text, name):
     return next(line for line in text.splitlines() if line.replace(" †", "").startswith(f"| {name} |"))
 
 
-def test_ladida_writes_every_table_and_resumes(here, trained, tiny_backbone, tiny_encoder):
+def test_ladida_writes_every_table_and_resumes(here, trained, tiny_backbone, tiny_encoder, monkeypatch):
+    monkeypatch.setattr(pace, "steps", foretold_steps)
     bart, t5 = tiny.seq2seq(here / "bart", "bart"), tiny.seq2seq(here / "t5", "t5")
     settings = {"backbone": tiny_backbone, "encoder": tiny_encoder, "diffusion_steps": 2, "precision": "float32"}
     settings |= {f"{name}.backbone": bart for name in ("ladida-v", "ladida-cv", "ladida-c", "v-minilm")}
@@ -133,6 +136,7 @@ def test_a_corpus_with_no_test_set_keeps_duplicates_on_one_side(tmp_path):
 
 
 def test_too_few_steps_are_foretold_before_any_training_and_only_once(here, trained, monkeypatch, capsys):
+    monkeypatch.setattr(pace, "steps", foretold_steps)
     monkeypatch.setattr(pace, "_seconds", lambda _: 2.0 if not trained else pytest.fail("timed too late"))
     command = [*OUTLINE, "--documents", "2", "--systems", "prompt-conv,outline-conv", "--minutes", "36"]
     assert run(command) == 0

@@ -282,6 +282,14 @@ def test_a_corpus_with_no_facts_trains(facts_settings):
     assert model.generate(seed=0)[0].headings == ("Cause", "Fix")
 
 
+def test_the_card_counts_the_writers_documents_and_not_the_planners(facts_settings, monkeypatch):
+    monkeypatch.setattr("ladida.training.run.MOST_UNITS", 1)
+    monkeypatch.setattr("ladida.training.run.CHUNK_UNITS", 1)
+    model = Ladida.train(tiny.reports(60), steps=1, preset="facts", settings=facts_settings)
+    assert any("allows encoding a random" in note for note in model.training["notes"])
+    assert model.training["sampled"] == 60 - model.training["data"]["valid"]
+
+
 def test_an_edited_plan_is_written_and_a_foreign_one_refused(trained, model, tmp_path):
     plan = replace(trained.plan(seed=1), facts={"subject": "Zürich 停止"})
     save_plans(plan, path := tmp_path / "plans.jsonl")

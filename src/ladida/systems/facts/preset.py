@@ -99,7 +99,7 @@ class Facts(Preset):
         yield planning
 
         taken = split.train[:MOST_DOCUMENTS] if self.device.type == "cpu" else split.train
-        train = list(map(example, taken))
+        train, run.record["taken"] = list(map(example, taken)), len(taken)  # the sample above was only the planner's
         symbols["unit_tokens"] = self._unit_tokens(some, train)
         symbols["phrases"] = self._phrases(split)
         train = labels.balanced(train, [document.label for document in taken])
