@@ -516,6 +516,21 @@ def test_a_cue_of_the_writers_own_never_reaches_the_text(trained, offered):
     assert str(dictated(trained.preset.model, trained.encode("A is. B is."), offered).document()) == "It fell."
 
 
+@pytest.mark.parametrize(
+    ("sentence", "reason"),
+    [
+        ("Snow fell at " + "the station on the hill by " * 6 + "noon.", "it goes round in circles"),
+        ("It ended at 41:30 PM.", '"41:30 PM" cannot be right'),
+        ("Nobody left Dovtown.", "it has Dovtown where earlier sentences had Dovton"),
+        ("It ended at 11:30 PM in Dovton.", ""),
+    ],
+)
+def test_a_slip_is_found_with_no_judge(sentence, reason):
+    *before, unit = parse(f"A storm hit Dovton on February 31st. Roads near Dovton closed. {sentence}").units
+    assert Review(None, None, 0.5)(before, unit).reason == reason
+    assert not Review(None, None, 1)(before, unit).doubt
+
+
 @pytest.mark.parametrize(("year", "fails"), [(2010, True), (2000, False)])
 def test_one_year_has_one_figure(year, fails):
     first, second = parse(f"There were 12 pumps in 2010. There were 15 pumps in {year}.").units

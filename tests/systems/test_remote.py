@@ -235,7 +235,7 @@ def test_a_doubtful_sentence_is_redrawn_and_the_least_doubtful_is_marked(through
     monkeypatch.setattr(Review, "__call__", lambda _, before, unit: Verdict(unit, doubts.get(unit.text, 0), "odd"))
     server.script = [said("Pigs flew. This never stays."), said(GOOD)]
     written = through().write(plan_of())
-    assert (body_of(written), written.doubts, written.checked) == (GOOD, (), ("repeats",))
+    assert (body_of(written), written.doubts, written.checked) == (GOOD, (), ("repeats", "slips"))
     server.script = [*map(said, doubts), said("It rained.")]
     written = through().write(plan_of())
     assert (body_of(written), written.doubts) == ("Cows flew. It rained.", ("odd: Cows flew.",))

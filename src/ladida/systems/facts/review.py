@@ -4,16 +4,17 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
-from ladida.checks import rules
+from ladida.checks import evidence, rules
 from ladida.checks.findings import MEASURES
 from ladida.checks.proofreader import Memory, Proofreader
 from ladida.checks.sentences import NUMBER, YEAR, Sentence, is_english, sentences
 from ladida.documents.units import SENTENCE, Document, Unit
 
 REPEATED_SHARE = 0.6  # of a sentence's pairs of words: with so many in one earlier sentence, it is a repeat
+SLIP = 0.8  # the chance that a loop, an impossible figure or a misspelt name is a fault
 OPENING, LATEST = 8, 100  # the units that a new one is judged against, which keeps the time linear
 
 
@@ -26,7 +27,7 @@ class Verdict:
 
 
 class Review:
-    """Of one document. With no `reader` it looks only for repeated wording, and at the corpus's `figure_rules`."""
+    """Of one document. With no `reader` it looks only for repeated wording and slips, and at the `figure_rules`."""
 
     def __init__(self, figure_rules: Mapping[str, Any] | None, reader: Proofreader | None, tolerance: float) -> None:
         self.rules, self.reader, self.tolerance = figure_rules, reader, tolerance
@@ -36,7 +37,7 @@ class Review:
     def checked(self) -> tuple[str, ...]:
         """What has been looked for."""
         figures = ("figures",) if self.rules and any(self.rules.values()) else ()
-        return "repeats", *figures, *(MEASURES if self.memory else ())
+        return "repeats", "slips", *figures, *(MEASURES if self.memory else ())
 
     def __call__(self, before: Sequence[Unit], unit: Unit) -> Verdict:
         units = (*before[:OPENING], *before[OPENING:][-LATEST:])
@@ -54,12 +55,21 @@ class Review:
             if mended != found[-1].text:
                 unit = replace(unit, text=unit.text.replace(found[-1].text, mended))
                 found = sentences(Document((*units, unit)))
+        if self.tolerance < SLIP and (slip := _slip(found)):
+            return Verdict(unit, SLIP, slip)
         faults = self.reader.faults(found, self.memory) if self.reader and is_english(found) else []
         doubt = 1 - math.prod(1 - fault.probability for fault in faults)
         if not faults or doubt <= self.tolerance:
             return Verdict(unit)
         worst = max(faults, key=lambda fault: fault.probability)
         return Verdict(unit, doubt, worst.reason, worst.measure == "redundancy")
+
+
+def _slip(found: Sequence[Sentence]) -> str | None:
+    """What the checks' rules see in the last sentence, with no judge."""
+    alone, whole = evidence.Case(found[-1:], [], {}), evidence.Case(found, [], {})
+    respelt = (each for each in evidence.respelt(whole) if each.sentence == len(found) - 1)
+    return next((each.reason for each in chain(evidence.loop(alone), evidence.impossible(alone), respelt)), None)
 
 
 def _pairs(unit: Unit) -> set[tuple[str, str]]:

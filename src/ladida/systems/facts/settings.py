@@ -15,7 +15,7 @@ from ladida.engine.pretrained import cached
 from ladida.training.run import Run
 from ladida.training.sizes import GIGABYTE
 
-NO_AMATEUR = "none"
+AMATEUR, NO_AMATEUR = "HuggingFaceTB/SmolLM2-135M", "none"
 LONG_WORDS = 350
 FOR_LONG = {"batch_tokens": 1280, "tuned_share": 0.5, "lora_rank": 8, "temperature": 0.5, "least_length": 0.33}
 
@@ -30,9 +30,9 @@ class Size:
 
 
 SIZES = {
-    "small": Size("HuggingFaceTB/SmolLM2-135M", 0.3, 3.0, 3),
-    "medium": Size("HuggingFaceTB/SmolLM2-360M", 0.7, 4.0, 5),
-    "large": Size("HuggingFaceTB/SmolLM2-1.7B", 3.4, 6.0, 10, "HuggingFaceTB/SmolLM2-135M"),
+    "small": Size(AMATEUR, 0.3, 3.0, 3),
+    "medium": Size("HuggingFaceTB/SmolLM2-360M", 0.7, 4.0, 5, AMATEUR),
+    "large": Size("HuggingFaceTB/SmolLM2-1.7B", 3.4, 6.0, 10, AMATEUR),
 }
 
 
