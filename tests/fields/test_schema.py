@@ -12,7 +12,9 @@ from ladida.documents.markdown import parse
 from ladida.documents.readers import ReadOptions, read
 from ladida.evaluation import fidelity
 from ladida.evaluation.scores import Undefined
+from ladida.fields.columns import Column
 from ladida.fields.schema import Schema
+from ladida.fields.wording import Wording
 
 SOURCE = claims.documents(300)
 REAL = [document.fields for document in SOURCE]
@@ -214,3 +216,9 @@ def test_agreement_falls_when_texts_and_rows_are_mismatched():
     assert found.held_out.value == 1 and found.synthetic.high < 0.3
     town = next(stated for stated in found.stated if stated.field == "town")
     assert town.synthetic < 0.5 < town.held_out
+
+
+@pytest.mark.parametrize(("stated", "form"), [("McCracken", "title"), ("MCCRACKEN", "typed"), ("mccracken", "lower")])
+def test_a_name_in_a_case_of_its_own_counts_as_the_nearest_form(stated, form):
+    wording = Wording(Column("county", "category"), "value", "")
+    assert wording.places(f"In {stated} County.", {"county": "MCCRACKEN"}) == {(3, 12): form}

@@ -47,14 +47,15 @@ class Wording:
         return next((own[name] for name in (form, *self.forms, *own) if name in own), None)
 
     def places(self, text: str, row: Row) -> dict[Span, str]:
-        """Where the cell stands, in any form and any case, with the form's name. Of two that overlap, the longer."""
+        """Where the cell stands, in any form and case, with the nearest form's name. Of two that overlap, the longer."""
         found: dict[Span, str] = {}
         lower, own = _lower(text), self.phrases(row)
         for form, phrase in sorted(own.items(), key=lambda pair: -len(pair[1])):
             start, wanted = -1, phrase.lower()
             while (start := lower.find(wanted, start + 1)) >= 0:
                 if (span := (start, start + len(wanted))) in found:
-                    found[span] = form if text[slice(*span)] == phrase != own[found[span]] else found[span]
+                    closer = _alike(text[slice(*span)], phrase) > _alike(text[slice(*span)], own[found[span]])
+                    found[span] = form if closer else found[span]
                 elif _START.match(text, start) and _END.match(text, span[1]) and not _overlaps(span, found):
                     found[span] = form
         if self.converting:
@@ -155,6 +156,10 @@ def _cues(left: str, right: str) -> frozenset[str]:
 @lru_cache(maxsize=1 << 12)
 def _matches(pattern: str, text: str) -> list[Span]:
     return [match.span() for match in re.finditer(rf"{phrases.START}(?:{pattern}){phrases.END}", text)]
+
+
+def _alike(a: str, b: str) -> int:
+    return sum(map(str.__eq__, a, b))
 
 
 def _overlaps(span: Span, others: Collection[Span]) -> bool:
