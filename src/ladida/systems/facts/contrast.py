@@ -18,6 +18,7 @@ from ladida.engine import decoding
 from ladida.engine.lora import LoraModel
 from ladida.engine.pretrained import fetch
 from ladida.systems.facts.decoding import TokenRow, decoder_of
+from ladida.systems.facts.settings import REVISIONS
 
 PLAUSIBLE = 2.5  # nats below the writer's likeliest token
 SET_BACK = 4.0  # nats, for the others. They are not ruled out, since a row may rule out all the plausible ones
@@ -47,7 +48,8 @@ class Amateur:
     def model(self) -> LoraModel:
         writer, remedy = self.writer, "To write without it, pass --set contrast=0."
         try:
-            model = LoraModel(fetch(self.name), writer.device, self.precision, writer.context, 1, 0)
+            source = fetch(self.name, REVISIONS.get(self.name))
+            model = LoraModel(source, writer.device, self.precision, writer.context, 1, 0)
         except LadidaError as error:
             raise LadidaError(f"{error} {remedy}") from error
         ours, theirs = ((m.tokenizer.get_vocab(), len(m.embedding.weight), m.context) for m in (writer, model))

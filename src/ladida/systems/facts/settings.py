@@ -16,6 +16,7 @@ from ladida.training.run import Run
 from ladida.training.sizes import GIGABYTE
 
 AMATEUR, NO_AMATEUR = "HuggingFaceTB/SmolLM2-135M", "none"
+REVISIONS = {AMATEUR: "93efa2f097d58c2a74874c7e644dbc9b0cee75a2"}  # since no model records that of its amateur
 LONG_WORDS = 350
 FOR_LONG = {"batch_tokens": 1280, "tuned_share": 0.5, "lora_rank": 8, "temperature": 0.5, "least_length": 0.33}
 
