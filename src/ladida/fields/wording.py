@@ -47,7 +47,7 @@ class Wording:
         return next((own[name] for name in (form, *self.forms, *own) if name in own), None)
 
     def places(self, text: str, row: Row) -> dict[Span, str]:
-        """Where the cell stands, in any form and case, with the nearest form's name. Of two that overlap, the longer."""
+        """Where the cell stands, in any form and case, with the nearest form. Of two that overlap, the longer."""
         found: dict[Span, str] = {}
         lower, own = _lower(text), self.phrases(row)
         for form, phrase in sorted(own.items(), key=lambda pair: -len(pair[1])):
