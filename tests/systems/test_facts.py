@@ -90,6 +90,13 @@ def test_writing_reads_what_training_read(trained):
     assert unlearnt == "label: a\n[2 sentences]\n[1 sentences]\n"
 
 
+def test_a_paragraph_after_a_kept_one_begins_as_it_did_in_training(trained):
+    model, document = trained.preset.model, parse("It broke.\n\nWe left.")
+    first, second = (plan := trained.encode(document)).layout
+    row = dictated(model, replace(plan, layout=(replace(first, text="It broke."), second)), "We left.")
+    assert row.tokens == script.example(model, document, plan.layout, plan.facts).tokens[:-1].tolist()
+
+
 @pytest.mark.parametrize(
     ("offered", "kept"),
     [
