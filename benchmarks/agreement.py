@@ -73,7 +73,8 @@ def summary(rows: Sequence[dict], checked: Sequence[Checked], families: Sequence
 
     for family in families:
         member = np.array([bool(re.search(family, system)) for system in systems[generated]])
-        gap = favour(found[generated].sum(1), read[generated].sum(1), member) if np.ptp(1 * member) else "not defined"
+        mixed = member.any() and not member.all()
+        gap = favour(found[generated].sum(1), read[generated].sum(1), member) if mixed else "not defined"
         lines += ["", f"Faults given to /{family}/ beyond other generated text that was read as equally faulty: {gap}"]
     return lines
 
