@@ -101,7 +101,9 @@ def of_ratings():
 def of_study():
     page, result = command(*STUDY), json.loads(Path("study/seed-1/prompt-conv.json").read_bytes())
     del result["seconds"]
-    return result | {"row": next(line for line in page.splitlines() if line.startswith("| Prompt to article"))}
+    row = next(line for line in page.splitlines() if line.startswith("| Prompt to article"))
+    # The release's figures, without the mark of a writer that has not learnt, or any later column.
+    return result | {"row": "|".join([*row.replace(" †", "").split("|")[:6], ""])}
 
 
 WORK = {

@@ -277,9 +277,10 @@ def test_a_download_and_too_few_minutes_are_announced_first(monkeypatch):
     monkeypatch.setattr("ladida.model.recipe.fetch", stop)
     with pytest.raises(LadidaError, match="would fetch HuggingFaceTB/SmolLM2-360M"):
         Ladida.train(tiny.named_reports(20), 1, size="Medium", device="cpu", progress=(events := []).append)
-    assert [event.kind for event in events[-3:]] == ["warning", "note", "note"]
-    assert "5 minutes" in events[-3].message
-    assert "0.4 GB, to check each sentence" in events[-2].message
+    assert [event.kind for event in events[-4:]] == ["warning", "note", "note", "note"]
+    assert "5 minutes" in events[-4].message
+    assert "0.4 GB, to check each sentence" in events[-3].message
+    assert "0.3 GB, to contrast with" in events[-2].message
     assert "0.7 GB" in events[-1].message
 
 

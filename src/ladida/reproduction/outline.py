@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from ladida.evaluation.likelihood import CHOICES, perplexity_score, prompt_hits
 from ladida.evaluation.scores import Score, ratio_score, share_score
 from ladida.evaluation.words import tokenize
 from ladida.model.model import Ladida
-from ladida.papers.convolutional.words import split_units
 from ladida.plans.plan import Plan, Request
 from ladida.reproduction import pages, published
 from ladida.reproduction.pages import Seeds, cell, marked, table
@@ -115,7 +113,7 @@ def _unigram(preset: Any, train: Sequence[Document], real: Sequence[Document]) -
     """A model that knows only how often each token of the preset's vocabulary comes, which is where training starts."""
 
     def tokens(document: Document) -> tuple[list[int], list[str]]:
-        words = list(chain(*split_units(document)))
+        words = preset.words(document)
         return preset.vocabulary.encode(words), words
 
     counts = np.full(len(preset.vocabulary), 0.5)

@@ -110,8 +110,13 @@ class Convolutional(Preset):
         rate = getattr(self.settings, f"{name}_learning_rate")
         return training.stage(name, getattr(self, name), train, valid, run.seed, rate=rate, **options)
 
+    @staticmethod
+    def words(document: Document) -> list[str]:
+        """As the vocabulary reads them."""
+        return list(chain(*split_units(document)))
+
     def _fit_spelling(self, documents: Sequence[Document]) -> None:
-        words = [word for d in documents[:SPELLING_DOCUMENTS] for unit in split_units(d) for word in unit]
+        words = [word for document in documents[:SPELLING_DOCUMENTS] for word in self.words(document)]
         self.spelling.fit(self.vocabulary.encode(words), words)
 
     def _prompted(self, prompt: str | None) -> Source:
