@@ -49,6 +49,9 @@ DAMAGES = {  # the kind of fault that each makes, and its weight, as there is mo
     "contradiction": (damages.changed_number, 1.0),
     "repeat": (damages.paraphrased_repeat, 0.5),
 }
+# Only damage teaches these kinds, and undamaged text has them more rarely still. This is added to their biases, as a
+# prior correction (King and Zeng 2001). Without it they expected 40 faults in other text, which had 8.
+RARER = dict.fromkeys(("misplaced", "subject", "name"), -2.0)
 EVERY_KIND = [kind for kinds in KINDS.values() for kind in kinds]
 
 
@@ -183,6 +186,7 @@ def fit_kind(found: list[Example], kind: str, gather) -> dict[str, float]:
         odds = (1 + sum(labels)) / (1 + len(labels) - sum(labels))
         return dict.fromkeys(values[0], 0.0) | {"bias": round(float(np.log(odds)), 3)}
     coefficients = regression([list(each.values()) for each in values], labels, KIND_C, weights)
+    coefficients[-1] += RARER.get(kind, 0)
     return dict(zip([*values[0], "bias"], coefficients.astype(float).round(3).tolist(), strict=True))
 
 

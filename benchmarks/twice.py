@@ -1,12 +1,13 @@
 """Of the city articles that state a figure twice, how many give the same value both times?
 
-The patterns know wikisection's wording, and share no code with Ladida's checks. Each SET is a JSON Lines file.
+The patterns know wikisection's wording, and share no code with Ladida's checks.
 """
 
 import argparse
-import json
 import re
 from pathlib import Path
+
+from ladida.documents.readers import read
 
 N = r"(\d[\d,]*\d)"
 
@@ -35,7 +36,7 @@ def main() -> None:
     parser.add_argument("sets", nargs="+", type=Path, metavar="SET")
     print("| Set | Households | Population | Both |\n|---|---|---|---|")
     for path in parser.parse_args().sets:
-        texts = [json.loads(line)["text"] for line in path.read_text(encoding="utf-8").splitlines()]
+        texts = list(map(str, read(path).documents))
         first, second = (list(map(rule, texts)) for rule in (households, population))
         both = [a + b for a, b in zip(first, second, strict=True)]
         print(f"| {path.stem} | {share(first)} | {share(second)} | {share(both)} |")

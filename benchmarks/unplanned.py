@@ -68,6 +68,7 @@ class Unplanned(Facts):
         depths = [unit.depth for document in some for unit in document.units[:1] if unit.kind == HEADING]
         self.symbols |= {
             "keys": [],
+            "clusters": [],
             "has_names": False,
             "rules": rules.learn(some),
             "labels": labels.count([document.label for document in split.train], {}),

@@ -84,10 +84,10 @@ def flat(flat_folder):
 
 
 @pytest.fixture(scope="session")
-def facts_settings(tiny_backbone, tiny_encoder):
+def facts_settings(tiny_backbone):
     """For a model of a `--size`, with no judge to download."""
     fast = {"lora_rank": 16, "writer_learning_rate": 0.01, "batch_tokens": 256, "precision": "float32"}
-    return {"backbone": tiny_backbone, "encoder": tiny_encoder, "check": False, "draw_notes": True, **fast}
+    return {"backbone": tiny_backbone, "check": False, **fast}
 
 
 @pytest.fixture(scope="session")

@@ -86,7 +86,7 @@ def test_sound_text_has_no_faults():
 
 
 def test_a_name_that_takes_over_is_worse_than_one_that_joins():
-    odd = {3: {"name": -0.5}}
+    odd = {3: {"name": 1.0}}
     taken, joined = judged(STORY.format("Ines"), odd), judged(STORY.format("Ines") + " Mara thanked her.", odd)
     assert expected(taken, "consistency") > expected(joined, "consistency") + 0.2
 

@@ -1,4 +1,3 @@
-import copy
 import json
 import random
 from dataclasses import replace
@@ -27,7 +26,7 @@ from ladida.plans.files import describe
 from ladida.plans.plan import layout_of
 from ladida.privacy import Sources
 from ladida.systems.facts import planner, script, training, writer
-from ladida.systems.facts.decoding import TokenRow, decode
+from ladida.systems.facts.decoding import CausalDecoder, TokenRow, decode
 from ladida.systems.facts.review import Review
 from ladida.systems.facts.settings import FOR_LONG, FactsSettings, for_length
 
@@ -273,7 +272,7 @@ def test_a_download_and_too_few_minutes_are_announced_first(monkeypatch):
         raise LadidaError(f"would fetch {name}")
 
     monkeypatch.setattr("ladida.core.hardware.memory", lambda device: 8 << 30)
-    monkeypatch.setattr("ladida.systems.facts.settings.cached", lambda name: None)
+    monkeypatch.setattr("ladida.systems.facts.settings.cached", lambda *name: None)
     monkeypatch.setattr("ladida.model.recipe.fetch", stop)
     with pytest.raises(LadidaError, match="would fetch HuggingFaceTB/SmolLM2-360M"):
         Ladida.train(tiny.named_reports(20), 1, size="Medium", device="cpu", progress=(events := []).append)
@@ -288,14 +287,6 @@ def test_a_corpus_with_no_facts_trains(facts_settings):
     model = Ladida.train(tiny.reports(20), steps=2, preset="facts", settings=facts_settings)
     assert model.plan(seed=0).facts == {}
     assert model.generate(seed=0)[0].headings == ("Cause", "Fix")
-
-
-def test_the_card_counts_the_writers_documents_and_not_the_planners(facts_settings, monkeypatch):
-    monkeypatch.setattr("ladida.training.run.MOST_UNITS", 1)
-    monkeypatch.setattr("ladida.training.run.CHUNK_UNITS", 1)
-    model = Ladida.train(tiny.reports(60), steps=1, preset="facts", settings=facts_settings)
-    assert any("allows encoding a random" in note for note in model.training["notes"])
-    assert model.training["sampled"] == 60 - model.training["data"]["valid"]
 
 
 def test_an_edited_plan_is_written_and_a_foreign_one_refused(trained, model, tmp_path):
@@ -408,16 +399,14 @@ def test_an_outline_and_a_length_are_followed(trained):
     assert len(document.units) == 2 + 7
 
 
-def test_notes_never_repeat_and_are_shown_and_read(trained):
-    topics, plan = trained.preset.topics, replace(trained.encode("## Cause\n\nA is. B is. C is."), seed=0)
-    always = copy.copy(topics)
-    always._buffers = {"means": torch.zeros(2, topics.means.shape[1]), "biases": torch.tensor([0.0, 1.0])}
-    always.symbols = topics.symbols | {"notes": ["", "flood"]}
-    (noted,) = always.noted([plan], trained.preset.layouts.heading_vectors)
-    assert [slot.hint for slot in noted.layout] == ["", "flood", "", ""]
-    assert describe(noted).endswith("tokens: flood]\n")
-    row = writer.DocumentRow(trained.preset.model, noted, Sampling(1, 1))
-    assert trained.preset.model.decode(row.tokens).endswith("[3 sentences about flood]\n")
+def test_notes_are_drawn_and_shown_and_read(trained, monkeypatch):
+    assert not any(slot.hint for slot in trained.plan(seed=0).layout)
+    monkeypatch.setattr(trained.preset, "settings", trained.preset.settings.updated({"draw_notes": True}))
+    plan = trained.plan(seed=0)
+    assert (hint := plan.layout[1].hint)
+    assert f"tokens: {hint}]\n" in describe(plan)
+    row = writer.DocumentRow(trained.preset.model, plan, Sampling(1, 1))
+    assert trained.preset.model.decode(row.tokens).endswith(f" sentences about {hint}]\n")
 
 
 def test_a_fact_that_the_corpus_never_had_is_asked_for_and_missed(trained):
@@ -511,6 +500,16 @@ def test_closing_the_caches_gaps_changes_no_text(trained, monkeypatch):
     assert len(closed) > 3
 
 
+@torch.inference_mode()
+def test_a_row_can_withdraw_all_that_the_cache_has(trained):
+    decoder, row = CausalDecoder(trained.preset.model), Replay([7] * 90, 1)
+    first = decoder.prefill([row], 100)
+    row.tokens += range(8, 88)
+    decoder.prefill([row], 100)
+    row.withdraw(80)
+    torch.testing.assert_close(decoder.step([row]), first)
+
+
 class EveryOther:
     calls = 0
 
@@ -535,7 +534,8 @@ def test_a_cue_of_the_writers_own_never_reaches_the_text(trained, offered):
 )
 def test_a_slip_is_found_with_no_judge(sentence, reason):
     *before, unit = parse(f"A storm hit Dovton on February 31st. Roads near Dovton closed. {sentence}").units
-    assert Review(None, None, 0.5)(before, unit).reason == reason
+    verdict = Review(None, None, 0.5)(before, unit)
+    assert (verdict.reason, verdict.repeats) == (reason, "circles" in reason)  # a passage rather ends than keeps a loop
     assert not Review(None, None, 1)(before, unit).doubt
 
 

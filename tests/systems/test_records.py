@@ -80,6 +80,17 @@ def test_a_record_is_the_same_alone_in_a_batch_and_from_a_saved_plan(folder, tmp
     assert "it never states its " in " ".join(alone.doubts)  # it has hardly been trained, so which field is luck
 
 
+def test_the_notes_go_with_the_row(records):
+    def notes(**where):
+        return {
+            word for at in range(20) for word in records.plan(seed=0, index=at, where=where).layout[0].hint.split(", ")
+        }
+
+    assert "reached" in notes(kind="wind") - notes(kind="fire")
+    row = {"town": "CYTON", "knots": "52.00", "begin": ""}
+    assert {"town: CYTON", "knots: filled", "begin: "} <= set(records.preset.schema.traits(row))
+
+
 def test_a_changed_field_changes_what_is_stated(records, obedient):
     plan = records.plan(seed=0, where={"town": "adaton"})
     assert (plan.fields["region"], plan.facts["town"]) == ("NORTH", "Adaton")
@@ -124,12 +135,6 @@ def test_python_leaves_a_wrong_record_out_and_warns_of_the_shortfall(records, ob
     obedient[0][1] = ["It was Nowhere."] * 5
     with pytest.warns(UserWarning, match="Shortfall: 1 of 3 records .*0-000001: it never states its town"):
         assert [document.id for document in records.generate(3, seed=0)] == ["0-000000", "0-000002"]
-
-
-def test_it_needs_no_encoder(facts_settings, tmp_path):
-    settings = facts_settings | {"encoder": str(tmp_path / "none")}
-    Ladida.train(ROWS[:20], steps=1, fields="town", settings=settings, **claims.READING).save(tmp_path / "model")
-    assert list(Ladida.load(tmp_path / "model").preset.revisions) == ["backbone"]
 
 
 def test_three_commands_lead_from_a_table_to_its_report(facts_settings, obedient, tmp_path, monkeypatch, capsys):

@@ -28,11 +28,11 @@ CORPUS = tiny.named_reports(60)
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, tiny_encoder):
+def folder(tmp_path_factory):
     path = tmp_path_factory.mktemp("planner")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(language_model, "load_causal", None)
-        Ladida.train(CORPUS, steps=2, preset="planner", settings={"encoder": tiny_encoder, "check": False}).save(path)
+        Ladida.train(CORPUS, preset="planner", settings={"check": False}).save(path)
     return path
 
 
@@ -41,9 +41,9 @@ def planner(folder):
     return Ladida.load(folder)
 
 
-def test_a_planner_learns_long_documents(tiny_encoder):
+def test_a_planner_learns_long_documents():
     long = [report["text"] + "We left it at that. " * 80 for report in CORPUS[:12]]
-    trained = Ladida.train(long, steps=1, preset="planner", settings={"encoder": tiny_encoder})
+    trained = Ladida.train(long, preset="planner")
     assert len(trained.plan(seed=0).layout) > 60
 
 
@@ -85,8 +85,7 @@ def records(path):
 
 def test_a_planner_has_no_backbone_and_says_what_it_needs(folder, planner):
     config = json.loads((folder / "config.json").read_text())
-    assert list(config["revisions"]) == ["encoder"]
-    assert list(config["training"]["stages"]) == ["planner"]
+    assert config["revisions"] == config["training"]["stages"] == {}
     with pytest.raises(LadidaError, match=r"only plans.*--writer"):
         planner.generate()
 
@@ -104,6 +103,12 @@ def test_an_abbreviation_is_no_setting(planner, monkeypatch):
     monkeypatch.setitem(planner.preset.symbols, "common_names", ["MPH", "Texas", "_ EST"])
     facts = planner.preset.encode([parse("At 9 PM EST it blew at 60 MPH in Texas.")])[0].facts
     assert facts == {"setting": "Texas"}
+
+
+def test_documents_that_have_no_subject_have_no_setting(planner, monkeypatch):
+    monkeypatch.setitem(planner.preset.symbols, "common_names", ["Texas"])
+    monkeypatch.setitem(planner.preset.symbols, "has_names", False)
+    assert planner.preset.encode([parse("It blew in Texas.")])[0].facts == {}
 
 
 def test_the_examples_are_those_most_like_the_plan_in_shape():
@@ -178,6 +183,7 @@ def test_an_open_heading_is_one_line(through, server):
         said(f"{GOOD} Then the", "length"),
         said(f"{GOOD} One sentence too many."),
         said(f"<factset>\nlabel: a\n</factset>\n\n<text>\n{GOOD}\n</text>"),
+        said(f"{GOOD} -----"),
         said(f"label: a\n\n{GOOD}"),
         said("The pump leaked at dawn. The pump leaked at dawn. We replaced its seal by noon."),
     ],

@@ -92,11 +92,11 @@ def _refusal(found: Sequence[Sentence]) -> str | None:
     return None if is_english(found) else "it is not in English, which is all that the judge reads"
 
 
-def faults_of(case: Case, weights: Weights, measure: str) -> list[Fault]:
+def faults_of(case: Case, weights: Weights, measure: str, only: Collection[str] | None = None) -> list[Fault]:
     """At most one for each sentence: the chance that it has any kind of fault, with the likeliest kind's reason."""
     found: dict[int, list[tuple[float, Evidence]]] = defaultdict(list)
     for kind, gather in KINDS[measure].items():
-        for evidence in gather(case):
+        for evidence in gather(case) if only is None or kind in only else ():
             if (probability := weights.probability(kind, evidence)) >= FAINTEST:
                 found[evidence.sentence].append((probability, evidence))
     faults = []

@@ -20,6 +20,7 @@ PROBES = ("nonsense", "conflict", "misplaced", "stranger", "repeat", "name")
 PAIR_PROBES = ("contradicts", "restates")  # these read a sentence together with an earlier one
 USUAL, USUAL_SENTENCES = -3.5, 2  # a logit and its weight, towards which a short document's mean is drawn
 LOOPING = 0.24  # the share of a sentence that must come again for it to be a loop
+CIRCLES = "it goes round in circles"
 LIKE, ALIKE = 0.5, 0.75  # the likeness at which a clash of figures starts to count, and counts in full
 
 
@@ -81,7 +82,7 @@ def nonsense(case: Case) -> Iterator[Evidence]:
             "unrest": case.unrest[at],
             "echo": echo,
         }
-        yield Evidence(at, values, "it goes round in circles" if echo > 0.3 else "it makes little sense here")
+        yield Evidence(at, values, CIRCLES if echo > 0.3 else "it makes little sense here")
 
 
 def misplaced(case: Case) -> Iterator[Evidence]:
@@ -97,7 +98,7 @@ def loop(case: Case) -> Iterator[Evidence]:
         if item := slips.doubled(sentence.text):
             yield Evidence(at, {}, f'it lists "{item}" twice')
         elif slips.looping(sentence.text) > LOOPING:
-            yield Evidence(at, {}, "it goes round in circles")
+            yield Evidence(at, {}, CIRCLES)
 
 
 def impossible(case: Case) -> Iterator[Evidence]:

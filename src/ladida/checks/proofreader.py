@@ -1,7 +1,7 @@
 """The checks for a writer at work: each judges only the newest sentence of an unfinished document."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,22 @@ from ladida.engine.encoder import Encoder
 from ladida.engine.pretrained import fetch
 
 Memory = dict[str, tuple[dict[str, float], np.ndarray]]  # the logits and the vector of each of a document's sentences
+SLIPS = ("loop", "impossible", "spelling")  # the kinds of fault that rules find
+
+
+@cache
+def _fitted() -> Weights:
+    return Weights.load(FITTED)
+
+
+def slips(found: Sequence[Sentence]) -> list[Fault]:
+    """Those faults of the last sentence that need no judge."""
+    return _of_last(Case(found, [], {}), _fitted(), SLIPS)
+
+
+def _of_last(case: Case, weights: Weights, only: Collection[str] | None = None) -> list[Fault]:
+    faults = (fault for measure in MEASURES for fault in faults_of(case, weights, measure, only))
+    return [fault for fault in faults if fault.unit == case.sentences[-1].unit]
 
 
 class Proofreader:
@@ -49,5 +65,4 @@ class Proofreader:
         vectors = np.stack([vector for _, vector in known])
         case = Case(found, [logits for logits, _ in known], {})
         (case.relations,) = screening.relate(judge, [case], [vectors], self.weights, last)
-        faults = (fault for measure in MEASURES for fault in faults_of(case, self.weights, measure))
-        return [fault for fault in faults if fault.unit == found[last].unit]
+        return _of_last(case, self.weights)

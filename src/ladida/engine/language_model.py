@@ -100,6 +100,10 @@ class LanguageModel:
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         return self.encodings(texts)["input_ids"] if texts else []
 
+    def before_a_word(self, text: str) -> list[int]:
+        """Alone, a closing blank line can be a token that no word ever follows, so the next word would be skipped."""
+        return self.tokenize([text + "A"])[0][:-1] if text.endswith("\n") else self.tokenize([text])[0]
+
     def tokenize_units(self, texts: Sequence[str]) -> list[list[int]]:
         """After a space, so that a name has the same tokens at the start of a unit as inside one."""
         return self.tokenize([" " + text for text in texts])

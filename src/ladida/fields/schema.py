@@ -175,6 +175,15 @@ class Schema:
         example = column.format.format(1_000_000_000 if column.type == DATE else 1500) if column.format else ""
         return f"{cell[:80]!r} is not a {column.type} as {column.name} has them. Write it like {example}."
 
+    def traits(self, row: Row) -> list[str]:
+        """Of each column that the texts reflect: its category, or else only whether it is empty or zero."""
+        found = []
+        for column in (self.columns[name] for name in self.shown if name != self.shape.label):
+            if (cell := row.get(column.name, "")) and column.type != CATEGORY:
+                cell = "0" if column.value(cell) == 0 else "filled"
+            found.append(f"{column.name}: {cell}")
+        return found
+
     def faults(self, document: Document) -> list[str]:
         return wording.faults(self.wordings, str(document), document.fields)
 

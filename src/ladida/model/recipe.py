@@ -151,7 +151,7 @@ def assemble(run: Run, data: Split, earlier: Saved | None, device: torch.device)
 def summary(run: Run, data: Split, device: torch.device) -> dict[str, Any]:
     """What a model keeps of the run that made it."""
     kept = {name: run.record[name] for name in ("minutes", "steps", "seed", "init", "data", "notes", "digests")}
-    kept["sampled"] = run.record.get("taken", run.record.get("sampled", len(data.train)))
+    kept["sampled"] = run.record.get("sampled", len(data.train))
     if "names" in run.record:
         kept["names"] = {"model": Path(run.record["name_model"]).name, **run.record["names"]}
     stages = {

@@ -1,47 +1,161 @@
-"""A few words for each passage, which say what it adds to its document."""
+"""Notes: a few words for each passage. They are drawn from a cluster of like passages, so they belong together.
 
+A cluster keeps only what several of its passages share: their telling words, and counts of their documents' traits,
+which are any strings that a planner knows before it writes, such as a row's categories. A passage's length and the
+cluster of the passage before it are traits too.
+"""
+
+import math
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
 
 from ladida.documents.stop_words import STOP_WORDS
 from ladida.documents.units import HEADING, Document
 from ladida.plans.plan import Layout, sections
 
-FEWEST_DOCUMENTS, MOST_SHARE = 5, 0.2  # a rarer word could tell of one source, and a commoner one says nothing
-MOST_WORDS, MOST_NOTES = 600, 8  # in the vocabulary, and for one section
+FEWEST, USUAL_SIZE = 5, 12  # passages of a cluster; the first is also of the documents that must have a word
+FEWEST_SHARING = 3  # documents of a cluster that must have a word
+SMOOTHING = 1.0  # passages that are added to a cluster, with the traits of all those in its place
+
+Place = tuple[str | None, str]  # a passage's label, and the fixed heading that it stands under, if any
 
 
-def words(text: str) -> list[str]:
-    """Names are left out, since they are facts."""
+@dataclass(frozen=True)
+class Cluster:
+    label: str | None
+    heading: str
+    size: int
+    words: dict[str, float]  # with the share of its passages that have each, in their usual order
+    traits: dict[str, int]
+
+
+@dataclass
+class Passage:
+    place: Place
+    text: str
+    traits: list[str]
+    earlier: "Passage | None"
+    cluster: int | None = None
+
+
+def words_of(text: str) -> list[str]:
+    """Those that a note may have. Names are left out, since they are facts."""
     return [word for word in re.findall(r"\b[^\W\d_]{4,}\b", text) if word == word.lower() and word not in STOP_WORDS]
 
 
-def vocabulary(documents: Sequence[Document]) -> list[str]:
-    """The words that a note may have. Those of a topic come first: a document that has one tends to have it again."""
-    counts = [Counter(words(str(document))) for document in documents]
-    once = Counter(word for found in counts for word in found)
-    again = Counter(word for found in counts for word, count in found.items() if count > 1)
-    usable = [word for word in again if FEWEST_DOCUMENTS <= once[word] <= MOST_SHARE * len(documents)]
-    return sorted(usable, key=lambda word: -again[word] / (once[word] + 2 * FEWEST_DOCUMENTS))[:MOST_WORDS]
+def learn(sources: Sequence[tuple[Document, Layout, Collection[str]]], most_words: int) -> list[Cluster]:
+    """From documents of which no two are duplicates, each with its layout and its traits."""
+    by_place, spread = defaultdict(list), Counter[str]()
+    for document, layout, traits in sources:
+        spread.update(set(words_of(str(document))))
+        passage = None
+        for body, heading in _bodies(layout):
+            passage = Passage((document.label, heading), _text(document, body), [*traits, _length(body)], passage)
+            by_place[passage.place].append(passage)
+    weights = {w: math.log1p(len(sources) / count) for w, count in spread.items() if count >= FEWEST}
+    groups = [group for passages in by_place.values() for group in _grouped(passages) if len(group) >= FEWEST]
+    for number, group in enumerate(groups):
+        for passage in group:
+            passage.cluster = number
+    return [_cluster(group, weights, most_words) for group in groups]
 
 
-def of(document: Document, ranks: Mapping[str, int]) -> list[str]:
-    """For each unit, the most topical of the words that are new in it, or nothing."""
-    seen, found = set[str](), []
-    for unit in document.units:
-        own = [] if unit.kind == HEADING else words(unit.content)
-        found.append(min((w for w in own if w in ranks and w not in seen), key=ranks.__getitem__, default=""))
-        seen.update(own)
-    return found
+def _grouped(passages: Sequence[Passage]) -> list[Sequence[Passage]]:
+    """By k-means on TF-IDF. The passages of clusters that are too small to hide a source join the next nearest."""
+    from sklearn.cluster import KMeans  # scikit-learn takes a second to import
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    if (count := len(passages) // USUAL_SIZE) < 2:
+        return [passages]
+    texts = [f"{passage.text} ." for passage in passages]  # so that some term is left
+    vectors = TfidfVectorizer(sublinear_tf=True, min_df=2, token_pattern=r"\w+|\.").fit_transform(texts)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # that some passages are the same
+        distances = KMeans(count, n_init=1, random_state=0).fit_transform(vectors)
+    distances[:, np.bincount(distances.argmin(1), minlength=count) < FEWEST] = np.inf
+    nearest = distances.argmin(1)
+    return [[passages[at] for at in np.flatnonzero(nearest == number).tolist()] for number in range(count)]
 
 
-def noted(layout: Layout, notes: Sequence[str]) -> Layout:
-    """The layout with a note as each slot's hint. A long section keeps a few, evenly spread."""
-    slots = list(layout)
+def _cluster(passages: Sequence[Passage], weights: dict[str, float], most_words: int) -> Cluster:
+    places, traits = defaultdict(list), Counter[str]()
+    for passage in passages:
+        own = dict.fromkeys(words_of(passage.text))
+        for at, word in enumerate(own):
+            places[word].append(at / len(own))
+        traits.update([*passage.traits, _after(passage.earlier.cluster if passage.earlier else None)])
+    shared = [word for word, found in places.items() if len(found) >= FEWEST_SHARING and word in weights]
+    telling = sorted(shared, key=lambda word: -len(places[word]) * weights[word])[:most_words]
+    words = {w: round(len(places[w]) / len(passages), 2) for w in sorted(telling, key=lambda w: fmean(places[w]))}
+    return Cluster(*passages[0].place, len(passages), words, dict(sorted(traits.items())))
+
+
+class Clusters:
+    """A layout's sections get their notes as the hint of their first open slot."""
+
+    def __init__(self, clusters: Sequence[Cluster]) -> None:
+        self.by_place: defaultdict[Place, dict[int, Cluster]] = defaultdict(dict)
+        for number, cluster in enumerate(clusters):
+            self.by_place[cluster.label, cluster.heading][number] = cluster
+
+    def of(self, document: Document, layout: Layout) -> Layout:
+        """With the words that each passage shares with the cluster that is most like it."""
+        for body, heading in _bodies(layout):
+            own = dict.fromkeys(words_of(_text(document, body)))
+            among = [cluster.words for cluster in self.by_place.get((document.label, heading), {}).values()]
+            best = max(among, key=lambda words: sum(words.get(word, 0) for word in own), default={})
+            layout = _hinted(layout, body.start, [word for word in best if word in own])
+        return layout
+
+    def drawn(self, layout: Layout, label: str | None, traits: Collection[str], rng: np.random.Generator) -> Layout:
+        """With new words, each at its share in one cluster. A section that has the user's own words gets none."""
+        number = None
+        for body, heading in _bodies(layout):
+            taken = any(layout[at].text is not None or layout[at].start or layout[at].hint for at in body)
+            if taken or not (among := self.by_place.get((label, heading))):
+                number = None
+                continue
+            chances = _chances(list(among.values()), [*traits, _length(body), _after(number)])
+            words = among[number := int(rng.choice(list(among), p=chances))].words
+            layout = _hinted(layout, body.start, [word for word, share in words.items() if rng.random() < share])
+        return layout
+
+
+def _chances(clusters: Sequence[Cluster], traits: Sequence[str]) -> np.ndarray:
+    """By naive Bayes. A trait that none of them has says nothing."""
+    sizes = np.array([[cluster.size] for cluster in clusters])
+    counts = np.array([[cluster.traits.get(trait, 0) for trait in traits] for cluster in clusters])
+    counts = counts[:, counts.any(0)]
+    shares = (counts + SMOOTHING * counts.sum(0) / sizes.sum()) / (sizes + SMOOTHING)
+    scores = np.log(sizes[:, 0]) + np.log(shares).sum(1)
+    chances = np.exp(scores - scores.max())
+    return chances / chances.sum()
+
+
+def _bodies(layout: Layout) -> Iterator[tuple[range, str]]:
     for section in sections(layout):
-        some = [at for at in section if notes[at]]
-        for at in some[:: 1 + (len(some) - 1) // MOST_NOTES or 1]:
-            slots[at] = replace(slots[at], hint=notes[at])
-    return tuple(slots)
+        headings = [layout[at].text or "" for at in section if layout[at].kind == HEADING]
+        if body := section[len(headings) :]:
+            yield body, headings[-1] if headings else ""
+
+
+def _text(document: Document, body: range) -> str:
+    return " ".join(document.units[at].content for at in body)
+
+
+def _length(body: range) -> str:
+    return f"under {2 ** len(body).bit_length()} units"
+
+
+def _after(cluster: int | None) -> str:
+    return f"after {'no cluster' if cluster is None else cluster}"
+
+
+def _hinted(layout: Layout, at: int, words: Sequence[str]) -> Layout:
+    return (*layout[:at], replace(layout[at], hint=", ".join(words)), *layout[at + 1 :])

@@ -173,7 +173,7 @@ class CausalDecoder(TokenDecoder):
         """Masked columns fill the cache, and attention reads them. A key keeps its position wherever it is put."""
         seen = self.mask[:count, : self.column]
         if (width := int(seen.sum(1).max())) + GAPS <= self.column:
-            columns = seen.to(torch.uint8).argsort(dim=1, stable=True)[:, -width:]
+            columns = seen.to(torch.uint8).argsort(dim=1, stable=True)[:, self.column - width :]
             self.cache.keep(columns)
             self.mask[:count, :width], self.mask[:count, width:] = seen.gather(1, columns), True
             self.column = width

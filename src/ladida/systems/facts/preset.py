@@ -1,10 +1,10 @@
 """The `facts` preset: a label, facts and a layout are planned in words, and a model with LoRA writes them out."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -13,7 +13,6 @@ from ladida.checks import rules
 from ladida.checks.proofreader import Proofreader
 from ladida.core.errors import LadidaError
 from ladida.core.randomness import generator
-from ladida.diffusion.space import Space
 from ladida.documents.units import HEADING, Document
 from ladida.engine.decoding import Decoder
 from ladida.engine.lora import LoraModel
@@ -27,27 +26,27 @@ from ladida.systems.facts.contrast import Amateur, ContrastiveDecoder
 from ladida.systems.facts.decoding import TokenRow, decode, decoder_of
 from ladida.systems.facts.review import Review
 from ladida.systems.facts.settings import NO_AMATEUR, FactsSettings, for_length, sized
-from ladida.systems.facts.topics import SHARE, Topics
 from ladida.systems.facts.writer import DocumentRow
 from ladida.systems.interfaces import Scores
 from ladida.systems.preset import Preset, excerpts, perplexity, refuse_empty
 from ladida.training.loop import Stage
-from ladida.training.run import Run
+from ladida.training.run import READING_SHARE, Run
 from ladida.training.split import Split
 
 WITHOUT_FACTS = 0.1  # of the training documents, so that a plan's facts can be deleted
-WITH_NOTES, WITH_NAMES = 0.25, 0.5
+WITH_NAMES, OTHER_WAY = 0.5, 0.25  # the second have notes if plans are to have none, and the reverse
 UNIQUE = 0.75  # of the subjects must differ, or they are common names, which need no inventing
 FIGURE_UNITS, MOST_PHRASED = 16, 400_000  # the second in tokens
 MOST_DOCUMENTS = 5000  # that a CPU prepares for the writer, which takes hours to read so many
 
 
 class Facts(Preset):
-    """Its `symbols` hold the facts' keys and boilerplate, the layouts' words, and a unit's mean tokens by heading."""
+    """Its `symbols` hold the facts' keys, the layouts' words, the notes' clusters, the boilerplate and mean lengths."""
 
     Settings, Row = FactsSettings, DocumentRow
-    needs, takes = ("backbone", "encoder"), ("prompt", "outline", "label", "sentences", "facts")
-    reading_share = SHARE
+    needs: ClassVar[tuple[str, ...]] = ("backbone",)
+    takes = ("prompt", "outline", "label", "sentences", "facts")
+    cluster_words = 16
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -55,7 +54,6 @@ class Facts(Preset):
         sizes = settings.context_tokens, settings.lora_rank, settings.tuned_share
         self.model = LoraModel(self.pretrained("backbone"), self.device, settings.precision, *sizes)
         self.lora, self.layouts = self.model.lora, Layouts(self.symbols)
-        self.topics = Topics(Space(settings.encoder, self.revisions["encoder"], self.device), self.symbols)
         self.amateur = Amateur(settings.amateur, self.model, settings.precision)
         self.reader = Proofreader(self.device)
 
@@ -74,36 +72,41 @@ class Facts(Preset):
         return for_length(settings, chosen, [len(str(d).split()) for d in split.train[:MOST_LAYOUTS]]), {}
 
     def stages(self, split: Split, run: Run) -> Iterator[Stage]:
+        self._fit_planner(split, run)
+        luck, taken = generator(run.seed, "what is shown"), split.train
+        taken = taken[:MOST_DOCUMENTS] if self.device.type == "cpu" else taken
+        train = run.sample("reading", taken, READING_SHARE, lambda some: [self._lesson(d, luck) for d in some])
+        self.symbols["unit_tokens"] = self._unit_tokens(taken[:MOST_LAYOUTS], train)
+        self.symbols["phrases"] = self._phrases(split)
+        train = labels.balanced(train, [document.label for document in taken[: len(train)]])
+        yield training.stage(self.model, train, list(map(self._example, split.valid)), self.settings, run.seed)
+
+    def _fit_planner(self, split: Split, run: Run) -> None:
+        """It is all counted, and needs no training."""
+        some, symbols = split.train[:MOST_LAYOUTS], self.symbols
+        symbols["rules"], symbols["headings"] = rules.learn(some), recurring_headings(split.train, split.groups)
+        self._fit_facts(split, run)
+        self.layouts.fit(some, np.zeros((0, 0), np.float32))
+        distinct = dict(zip(split.groups, some, strict=False)).values()
+        sources = [(d, self._layout(d), self._traits(self._facts(d), d.fields)) for d in distinct]
+        found = notes.learn(sources, self.cluster_words)
+        symbols["clusters"], self.clusters = list(map(asdict, found)), notes.Clusters(found)
+
+    def _fit_facts(self, split: Split, run: Run) -> None:
         some, symbols = split.train[:MOST_LAYOUTS], self.symbols
         symbols |= facts.learn(some)
         subjects = [subject for document in some if (subject := self._facts(document).get(facts.SUBJECT))]
         symbols["has_names"] = 2 * len(subjects) > len(some)
         symbols["unique_subjects"] = len(set(subjects)) > UNIQUE * len(subjects)
-        symbols["rules"] = rules.learn(some)
-        symbols["headings"] = recurring_headings(split.train, split.groups)
         symbols["labels"] = labels.count([document.label for document in split.train], symbols.get("labels", {}))
         run.note(f"The facts that these documents repeat: {', '.join(self._keys) or 'none'}.")
 
-        ranks = {word: at for at, word in enumerate(notes.vocabulary(some))}
-        luck = iter(generator(run.seed, "what is shown").random((len(split.train), 3)))
-
-        def example(document: Document) -> script.Example:
-            layout, (for_facts, for_notes, for_names) = self._layout(document), next(luck)
-            layout = notes.noted(layout, notes.of(document, ranks)) if for_notes < WITH_NOTES else layout
-            shown = {k: v for k, v in self._facts(document).items() if k != facts.NAMES or for_names < WITH_NAMES}
-            return script.example(self.model, document, layout, None if for_facts < WITHOUT_FACTS else shown)
-
-        embedded = run.sample("encoding", split.train, self.reading_share, self.topics.embed)
-        planning = self.topics.stage(list(zip(split.train, embedded, strict=False)), split.valid, ranks, run.seed)
-        self.layouts.fit(some, self.topics.vectors(symbols["headings"]))
-        yield planning
-
-        taken = split.train[:MOST_DOCUMENTS] if self.device.type == "cpu" else split.train
-        train, run.record["taken"] = list(map(example, taken)), len(taken)  # the sample above was only the planner's
-        symbols["unit_tokens"] = self._unit_tokens(some, train)
-        symbols["phrases"] = self._phrases(split)
-        train = labels.balanced(train, [document.label for document in taken])
-        yield training.stage(self.model, train, list(map(self._example, split.valid)), self.settings, run.seed)
+    def _lesson(self, document: Document, luck: np.random.Generator) -> script.Example:
+        """Each part of the plan is sometimes left out, so that a plan can do without it."""
+        for_facts, for_notes, for_names = luck.random(3)
+        shown = {k: v for k, v in self._facts(document).items() if k != facts.NAMES or for_names < WITH_NAMES}
+        layout = self._layout(document, noted=self.settings.draw_notes != (for_notes < OTHER_WAY))
+        return script.example(self.model, document, layout, None if for_facts < WITHOUT_FACTS else shown)
 
     def _phrases(self, split: Split) -> dict[str, list[list[Any]]]:
         """The boilerplate under each fixed heading, and under all the others together. Duplicates count once."""
@@ -129,9 +132,25 @@ class Facts(Preset):
     def _facts(self, document: Document) -> dict[str, str]:
         return facts.extract(document, self.symbols["keys"], self.symbols["boilerplate"])
 
-    def _layout(self, document: Document) -> Layout:
+    @cached_property
+    def clusters(self) -> notes.Clusters:
+        return notes.Clusters([notes.Cluster(**stored) for stored in self.symbols["clusters"]])
+
+    def _traits(self, known: Mapping[str, str], fields: Mapping[str, str]) -> list[str]:
+        """What a plan's notes go with: here, which of the corpus's kinds of name its facts have."""
+        named = [key for key in self.symbols["keys"] if known.get(key, "").casefold().endswith(f" {key}")]
+        return [f"names: {', '.join(named)}"]
+
+    def _noted(self, plan: Plan) -> Plan:
+        if not self.settings.draw_notes:
+            return plan
+        luck, traits = generator(plan.seed or 0, "notes", plan.index), self._traits(plan.facts, plan.fields)
+        return replace(plan, layout=self.clusters.drawn(plan.layout, plan.label, traits, luck))
+
+    def _layout(self, document: Document, noted: bool = False) -> Layout:
         refuse_empty([document])
-        return layout_of(document, self.layouts.headings)
+        layout = layout_of(document, self.layouts.headings)
+        return self.clusters.of(document, layout) if noted else layout
 
     def _example(self, document: Document) -> script.Example:
         return script.example(self.model, document, self._layout(document), self._facts(document))
@@ -160,7 +179,7 @@ class Facts(Preset):
             drawn = planner.draw(self.model, asked, self._keys, invent, hot, settings.memory_mb)
             for at, own in zip(free, drawn, strict=True):
                 plans[at] = replace(plans[at], facts=own)
-        return self.topics.noted(plans, self.layouts.heading_vectors) if settings.draw_notes else plans
+        return list(map(self._noted, plans))
 
     def _arranged(self, request: Request) -> Plan:
         """The writer has never seen a fact under an unfamiliar key stated, so the first open slot has it as a hint."""
@@ -174,7 +193,8 @@ class Facts(Preset):
         return self._plan(tuple(slots), covered=covered, facts=given, exact=request.sentences is not None, **origin)
 
     def encode(self, documents: Sequence[Document]) -> list[Plan]:
-        return [self._plan(self._layout(d), label=d.label, facts=self._facts(d)) for d in documents]
+        noted = self.settings.draw_notes
+        return [self._plan(self._layout(d, noted), label=d.label, facts=self._facts(d)) for d in documents]
 
     def write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
         settings = self.settings

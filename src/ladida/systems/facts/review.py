@@ -4,17 +4,17 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
-from ladida.checks import evidence, rules
+from ladida.checks import rules
+from ladida.checks.evidence import CIRCLES
 from ladida.checks.findings import MEASURES
-from ladida.checks.proofreader import Memory, Proofreader
+from ladida.checks.proofreader import Memory, Proofreader, slips
 from ladida.checks.sentences import NUMBER, YEAR, Sentence, is_english, sentences
 from ladida.documents.units import SENTENCE, Document, Unit
 
 REPEATED_SHARE = 0.6  # of a sentence's pairs of words: with so many in one earlier sentence, it is a repeat
-SLIP = 0.8  # the chance that a loop, an impossible figure or a misspelt name is a fault
 OPENING, LATEST = 8, 100  # the units that a new one is judged against, which keeps the time linear
 
 
@@ -55,21 +55,12 @@ class Review:
             if mended != found[-1].text:
                 unit = replace(unit, text=unit.text.replace(found[-1].text, mended))
                 found = sentences(Document((*units, unit)))
-        if self.tolerance < SLIP and (slip := _slip(found)):
-            return Verdict(unit, SLIP, slip)
-        faults = self.reader.faults(found, self.memory) if self.reader and is_english(found) else []
+        faults = self.reader.faults(found, self.memory) if self.reader and is_english(found) else slips(found)
         doubt = 1 - math.prod(1 - fault.probability for fault in faults)
         if not faults or doubt <= self.tolerance:
             return Verdict(unit)
         worst = max(faults, key=lambda fault: fault.probability)
-        return Verdict(unit, doubt, worst.reason, worst.measure == "redundancy")
-
-
-def _slip(found: Sequence[Sentence]) -> str | None:
-    """What the checks' rules see in the last sentence, with no judge."""
-    alone, whole = evidence.Case(found[-1:], [], {}), evidence.Case(found, [], {})
-    respelt = (each for each in evidence.respelt(whole) if each.sentence == len(found) - 1)
-    return next((each.reason for each in chain(evidence.loop(alone), evidence.impossible(alone), respelt)), None)
+        return Verdict(unit, doubt, worst.reason, worst.measure == "redundancy" or worst.reason == CIRCLES)
 
 
 def _pairs(unit: Unit) -> set[tuple[str, str]]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import torch
 
-from ladida.checks.checker import ENCODER
 from ladida.checks.weights import FITTED, Weights
 from ladida.core import hardware
 from ladida.core.errors import LadidaError
@@ -45,7 +44,6 @@ class FactsSettings(Settings):
     memory_mb: int = ranged(1536, 1, 1 << 20)
     size: str = named("large", *SIZES, shape=True)
     backbone: str = named(SIZES["large"].backbone, shape=True)
-    encoder: str = named(ENCODER, shape=True)
     tuned_share: float = ranged(1.0, 0.01, 1, shape=True)
     lora_rank: int = ranged(4, 1, 1024, shape=True)
     writer_learning_rate: float = ranged(2e-3, 0, 1e30)
@@ -83,8 +81,8 @@ def sized(settings: FactsSettings, chosen: Collection[str], run: Run, device: to
         run.warn(f"On a CPU, the {settings.size} size needs {size.minutes} minutes or more. Give it more --minutes.")
     if settings.check and not cached(judge := Weights.load(FITTED).judge):
         run.tell(f"Writing will download {judge}, which is 0.4 GB, to check each sentence.")
-    if settings.contrast and settings.amateur == size.amateur != NO_AMATEUR and not cached(size.amateur):
-        run.tell(f"Writing will download {size.amateur}, which is {SIZES['small'].download:g} GB, to contrast with.")
+    if settings.contrast and settings.amateur == AMATEUR and not cached(AMATEUR, REVISIONS[AMATEUR]):
+        run.tell(f"Writing will download {AMATEUR}, which is {SIZES['small'].download:g} GB, to contrast with.")
     if not cached(size.backbone):
         run.tell(f"Downloading {size.backbone}, which is {size.download:g} GB.")
     return settings

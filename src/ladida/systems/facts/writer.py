@@ -97,7 +97,7 @@ class DocumentRow(TokenRow):
         self.begun = self.kept = 0  # how many units it has begun, and how many of them are whole
         self.tries: list[Verdict] = []  # at the next one
         self.shunned: list[list[int]] = []  # what `written` may not become
-        self.forced += [*_before_a_word(self.model, text.rstrip(" ")), *self.written]
+        self.forced += [*self.model.before_a_word(text.rstrip(" ")), *self.written]
 
     @property
     def expected(self) -> int:
@@ -197,7 +197,7 @@ class DocumentRow(TokenRow):
         while not text.startswith(stays := self.model.decode(self.written[:same])):
             same -= 1
         self.withdraw(min(len(self.written) - same, len(self.tokens) - 1))
-        self.forced += _before_a_word(self.model, text[len(stays) :])
+        self.forced += self.model.before_a_word(text[len(stays) :])
         self.written[same:], self.text, self.begun = self.forced, text, self.kept
         return True
 
@@ -230,11 +230,6 @@ def document_of(
 
 def markdown(units: Sequence[Unit]) -> str:
     return "".join(unit.text + unit.after for unit in units)
-
-
-def _before_a_word(model: LoraModel, text: str) -> list[int]:
-    """Alone, a closing blank line is a token that no word ever follows, and the writer would skip its first word."""
-    return model.tokenize([text + "A"])[0][:-1] if text.endswith("\n") else model.tokenize([text])[0]
 
 
 def _at_margin(text: str) -> bool:

@@ -1,39 +1,33 @@
 """The `records` preset. A plan has a whole row as its `fields`, and as its `facts` what the text is to state of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ladida.checks import rules
+import numpy as np
+
 from ladida.documents.units import Document
 from ladida.engine.sampling import Sampling
 from ladida.fields import columns
 from ladida.fields.schema import Schema
 from ladida.plans import labels
 from ladida.plans.plan import Plan, Request
-from ladida.systems.default.layouts import MOST_LAYOUTS, recurring_headings
-from ladida.systems.facts import script, training
+from ladida.systems.facts import script
 from ladida.systems.facts.decoding import decode
-from ladida.systems.facts.preset import Facts
+from ladida.systems.facts.preset import OTHER_WAY, Facts
 from ladida.systems.records import header
 from ladida.systems.records.row import Aids, RecordRow
 from ladida.systems.records.settings import RecordsSettings
-from ladida.training.loop import Stage
-from ladida.training.run import READING_SHARE, Run
+from ladida.training.run import Run
 from ladida.training.split import Split
 
 
 class Records(Facts):
-    """Its `symbols` hold the schema. It draws no notes, since they would not know the row."""
+    """Its `symbols` hold the schema."""
 
     Settings = RecordsSettings
-    needs = ("backbone",)  # type: ignore[assignment]
     takes = ("prompt", "outline", "label", "sentences", "where")
-
-    def __init__(self, settings: Any, revisions: Mapping[str, str], *arguments: Any) -> None:
-        super().__init__(settings, {**revisions, "encoder": ""}, *arguments)  # which only the topics would load
-        self.revisions, self.topics = dict(revisions), None  # type: ignore[assignment]
 
     @cached_property
     def schema(self) -> Schema:  # type: ignore[override]
@@ -48,21 +42,13 @@ class Records(Facts):
         shape = columns.shape_of(documents := _sources(split))
         columns.choose(settings.fields, shape, columns.rows_of(documents, shape))
 
-    def stages(self, split: Split, run: Run) -> Iterator[Stage]:
-        some, symbols = split.train[:MOST_LAYOUTS], self.symbols
+    def _fit_facts(self, split: Split, run: Run) -> None:
         run.progress("fields", 0, "")
         self.schema = Schema.fit(_sources(split), self.settings.fields)
         for note in self.schema.notes():
             run.note(note)
-        symbols["schema"], symbols["rules"] = self.schema.to_json(), rules.learn(some)
-        symbols["headings"] = recurring_headings(split.train, split.groups)
-        symbols["labels"] = labels.count([document.label for document in _sources(split)], {})
-        self.layouts.fit(some, self.layouts.heading_vectors.numpy())
-        train = run.sample("reading", split.train, READING_SHARE, lambda chunk: list(map(self._example, chunk)))
-        symbols["unit_tokens"] = self._unit_tokens(some, train)
-        symbols["phrases"] = self._phrases(split)
-        train = labels.balanced(train, [document.label for document in split.train[: len(train)]])
-        yield training.stage(self.model, train, list(map(self._example, split.valid)), self.settings, run.seed)
+        self.symbols["schema"] = self.schema.to_json()
+        self.symbols["labels"] = labels.count([document.label for document in _sources(split)], {})
 
     @property
     def _keys(self) -> list[str]:
@@ -76,9 +62,15 @@ class Records(Facts):
         text = str(document)
         return header.facts(self.schema, [(s.wording, text[s.start : s.end]) for s in self.schema.statements(document)])
 
-    def _example(self, document: Document) -> script.Example:
+    def _traits(self, known: Mapping[str, str], fields: Mapping[str, str]) -> list[str]:
+        return self.schema.traits(fields)
+
+    def _lesson(self, document: Document, luck: np.random.Generator) -> script.Example:
+        return self._example(document, noted=self.settings.draw_notes != (luck.random() < OTHER_WAY))
+
+    def _example(self, document: Document, noted: bool = False) -> script.Example:
         """The header is given, so none of it is learnt."""
-        example = super()._example(document)
+        example = script.example(self.model, document, self._layout(document, noted), self._facts(document))
         return replace(example, learnt=example.learnt & (example.owners >= 0))
 
     def plan(self, requests: Sequence[Request]) -> list[Plan]:
@@ -90,14 +82,16 @@ class Records(Facts):
             row, stated = schema.draw(request.seed, request.index, fixed)
             label = (row[labelled] or None) if labelled else None
             plan = self._arranged(replace(request, label=label if label in self.symbols["labels"] else None))
-            plans.append(replace(plan, label=label, fields=row, facts=header.facts(schema, stated)))
+            plans.append(self._noted(replace(plan, label=label, fields=row, facts=header.facts(schema, stated))))
         return plans
 
     def encode(self, documents: Sequence[Document]) -> list[Plan]:
-        def row(document: Document) -> dict[str, str]:
-            return {name: document.fields[name] for name in self.schema.columns if name in document.fields}
+        def plan(document: Document) -> Plan:
+            row = {name: document.fields[name] for name in self.schema.columns if name in document.fields}
+            layout = self._layout(document, self.settings.draw_notes)
+            return self._plan(layout, label=document.label, fields=row, facts=self._stated(document))
 
-        return [self._plan(self._layout(d), label=d.label, fields=row(d), facts=self._stated(d)) for d in documents]
+        return list(map(plan, documents))
 
     @property
     def aids(self) -> Aids:

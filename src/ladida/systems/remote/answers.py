@@ -30,7 +30,7 @@ _WRAPPED = re.compile(r"\A\s*```(?:markdown|md|text)?\n(.*?)(?:\n```\s*)?\Z", re
 # A small model copies the prompt's facts, and its tags, which it may misspell.
 _TAGS = re.compile(r"<fact\w*>.*?</fact\w*>|</?(?:document|passage|example|following)>|^</?\w+>$", re.DOTALL | re.M)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ufffd]")
-_RULES = re.compile(r"\A\s*---+\s*\n|\n---+\s*\Z")
+_RULES = re.compile(r"\A\s*---+\s*\n|\s---+\s*\Z")
 
 
 def reasons(text: str) -> bool:

@@ -1,19 +1,17 @@
 """The `planner` preset: the plans of `facts`, for a writer that is elsewhere. It has no language model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from ladida.checks.checker import ENCODER
 from ladida.checks.proofreader import Proofreader
 from ladida.core.errors import LadidaError
 from ladida.core.randomness import generator
-from ladida.core.settings import Settings, named, ranged, switch
-from ladida.diffusion.space import Space
+from ladida.core.settings import Settings, ranged, switch
 from ladida.documents.units import HEADING, Document
 from ladida.engine.sampling import Sampling
 from ladida.plans import facts, labels, notes
@@ -21,30 +19,27 @@ from ladida.plans.plan import Plan, Request
 from ladida.systems.default.layouts import MOST_LAYOUTS, Layouts
 from ladida.systems.facts import script
 from ladida.systems.facts.preset import Facts, may_draw_facts
-from ladida.systems.facts.topics import Topics
 from ladida.systems.interfaces import Scores
 from ladida.systems.preset import Preset
 from ladida.systems.remote import profiles
 from ladida.systems.remote.prompts import tokens
 from ladida.training.loop import Stage
-from ladida.training.run import READING_SHARE, Run
+from ladida.training.run import Run
 from ladida.training.split import Split
 
 SETTING = "setting"  # the key of the names in a document's opening, which most decide what it is about
 OPENING_UNITS, MOST_SETTING = 2, 2
-USUAL_WORDS = 10  # for each heading
-SECONDS = 120  # of encoding, and again of training, unless a tenth of the budget is more
+USUAL_WORDS, USUAL_SHARE = 10, 0.2  # for each heading, and of its passages that must have such a word
 
 
 @dataclass(frozen=True)
 class PlannerOnlySettings(Settings):
-    temperature: float = ranged(0.75, 0, 10)
+    temperature: float = ranged(0.6, 0, 10)
     top_p: float = ranged(0.95, 1e-6, 1)
-    encoder: str = named(ENCODER, shape=True)
     context_tokens: int = ranged(4096, 64, 1 << 20)
     redraws: int = ranged(2, 0, 100)
     draw_facts: bool = switch(True)
-    draw_notes: bool = switch(False)
+    draw_notes: bool = switch(True)
     check: bool = switch(True)
     tolerance: float = ranged(0.5, 0, 1)
 
@@ -53,12 +48,12 @@ class PlannerOnly(Facts):
     """Its `symbols` also hold the profiles that facts are drawn from, and the usual words under each heading."""
 
     Settings = PlannerOnlySettings  # type: ignore[assignment]
-    needs, writes = ("encoder",), False  # type: ignore[assignment]
+    needs, writes = (), False
+    cluster_words = 6  # a writer that was not tuned bends its text to fit each one in
 
     def __init__(self, *arguments: Any) -> None:
         Preset.__init__(self, *arguments)  # that of `Facts` loads the backbone
         self.layouts, self.reader = Layouts(self.symbols), Proofreader(self.device)
-        self.topics = Topics(Space(self.settings.encoder, self.revisions["encoder"], self.device), self.symbols)
 
     @classmethod
     def before_download(cls, settings: Any, chosen: Collection[str], run: Run, device: torch.device) -> Any:
@@ -73,13 +68,12 @@ class PlannerOnly(Facts):
     def stages(self, split: Split, run: Run) -> Iterator[Stage]:
         some, symbols, rng = split.train[:MOST_LAYOUTS], self.symbols, generator(run.seed, "profiles")
         symbols["common_names"] = profiles.common_names(some, split.groups)
-        self.reading_share = max(READING_SHARE, min(SECONDS / run.deadline(1), 0.4))
-        planning = next(super().stages(split, run))  # the next would be the writer's
+        self._fit_planner(split, run)
         common, invent = set(symbols["common_names"]), symbols["unique_subjects"]
         symbols["profiles"] = [[d.label, profiles.profile(self._facts(d), common, invent, rng)] for d in some]
         symbols["invented"] = profiles.invented(split.train, rng)
         self._measure(some)
-        yield replace(planning, share=max(planning.share, min(SECONDS / run.deadline(1), 1)))
+        return iter(())
 
     def _measure(self, documents: Sequence[Document]) -> None:
         sizes, words, having = defaultdict(list), defaultdict[str, Counter[str]](Counter), Counter[str]()
@@ -89,10 +83,10 @@ class PlannerOnly(Facts):
                 sizes[under].append(tokens(unit.text))
                 texts[under] += "" if unit.kind == HEADING else f" {unit.content}"
             for under, text in texts.items():
-                words[under].update(sorted(set(notes.words(text))))
+                words[under].update(sorted(set(notes.words_of(text))))
                 having[under] += 1
         self.symbols["unit_tokens"] = {under: round(float(np.mean(counts)), 1) for under, counts in sizes.items()}
-        fewest = {under: max(notes.FEWEST_DOCUMENTS, notes.MOST_SHARE * count) for under, count in having.items()}
+        fewest = {under: max(notes.FEWEST, USUAL_SHARE * count) for under, count in having.items()}
         self.symbols["usual"] = {
             under: [word for word, count in counts.most_common(USUAL_WORDS) if count >= fewest[under]]
             for under, counts in words.items()
@@ -105,7 +99,8 @@ class PlannerOnly(Facts):
 
     def _facts(self, document: Document) -> dict[str, str]:
         own = {key: value for key, value in super()._facts(document).items() if key != facts.NAMES}
-        symbols = self.symbols
+        if not (symbols := self.symbols).get("has_names"):  # a writer would set a whole report in one road
+            return own
         opening = replace(document, units=tuple(u for u in document.units if u.kind != HEADING)[:OPENING_UNITS])
         names, common = dict.fromkeys(m.value for m in facts.mentions(opening) if m.is_name), symbols["common_names"]
         known = (name for name in names if name in common or profiles.pattern(name) in common)
@@ -113,6 +108,10 @@ class PlannerOnly(Facts):
         spelt = (name for name in known if not any(word.isupper() for word in name.split()))
         new = [name for name in spelt if name not in (*symbols["boilerplate"], *own.values())]
         return own | ({SETTING: ", ".join(new[:MOST_SETTING])} if new else {})
+
+    def _traits(self, known: Mapping[str, str], fields: Mapping[str, str]) -> list[str]:
+        setting = [profiles.pattern(name) if " " in name else name for name in known.get(SETTING, "").split(", ")]
+        return [*super()._traits(known, fields), *(f"{SETTING}: {name}" for name in setting)]
 
     def plan(self, requests: Sequence[Request]) -> list[Plan]:
         plans = []
@@ -122,7 +121,7 @@ class PlannerOnly(Facts):
                 drawn = profiles.draw(self.symbols, plan.label, generator(request.seed, "facts", request.index))
                 plan = replace(plan, facts={key: v for key, v in drawn.items() if key in self._keys} | plan.facts)
             plans.append(plan)
-        return self.topics.noted(plans, self.layouts.heading_vectors) if self.settings.draw_notes else plans
+        return list(map(self._noted, plans))
 
     def write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
         raise _no_writer()
