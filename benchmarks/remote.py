@@ -7,7 +7,7 @@
 
 `compare` writes `planned.jsonl`, and `prompted.jsonl` with random examples and no plan. Both have the same sampling,
 room for examples, check and --about. It scores their structure and coverage; faults need a blind reading.
-The two sets are written at once, and share --parallel.
+The sets are written one after the other, so that each document can keep its slot's cache.
 `load` records a run's requests, and sends them again from a bare loop. The second pass may find its prompts cached,
 so its tokens a second flatter it. `export` compares greedy text.
 """
@@ -42,6 +42,7 @@ from ladida.systems.remote.preset import EXAMPLES_SHARE
 from ladida.systems.remote.writer import TRIES
 
 METRICS = ["strict_ord", "ord", "lmm", "coverage", "mem"]
+PIECE = 256  # tokens that the peer is asked for at once through completions
 
 
 def connected(arguments, train=()):
@@ -54,6 +55,7 @@ def prompted(remote, train, seed, index):
     """The peer. Each document has a label at the corpus's rates, and examples of its own with that label.
 
     It has the same review: a repeat is left out, and through completions it is asked again from a doubtful sentence.
+    There it is also asked for a piece at a time, as ours is, so that a loop is soon left behind.
     """
     rng, settings, about = generator(seed, "peer", index), remote.settings, remote.client.writer.about
     label = train[rng.integers(len(train))].label
@@ -69,17 +71,17 @@ def prompted(remote, train, seed, index):
         lead = "".join(text + prompts.BETWEEN for text in [about, *(header + text for text in shown)] if text)
         request = {"prompt": lead + header, "stop": [prompts.BETWEEN.rstrip(), "\nlabel:"]}
     room = int(1.25 * np.quantile([prompts.tokens(str(document)) for document in train[:200]], 0.9))
-    style = {"temperature": settings.temperature, "top_p": settings.top_p, "max_tokens": room}
-    review, kept, failures, false_starts = remote.planner.review(), list(parse(opening).units), 0, 0
+    style = {"temperature": settings.temperature, "top_p": settings.top_p}
+    review, kept, failures, barren = remote.planner.review(), list(parse(opening).units), 0, 0
     while True:
-        so_far = markdown(kept).rstrip(" ")
-        asked = (
-            request | style | {"seed": int(rng.integers(2**31)), "max_tokens": max(room - prompts.tokens(so_far), 1)}
-        )
+        so_far, had = markdown(kept).rstrip(" "), len(kept)
+        left = max(room - prompts.tokens(so_far), 1)
+        piece = left if remote.api == "chat" else min(left, PIECE)
+        asked = request | style | {"seed": int(rng.integers(2**31)), "max_tokens": piece}
         asked |= {} if remote.api == "chat" else {"prompt": prompts.open_ended(request["prompt"] + so_far)}
         answer = remote.client.answer(asked)
         text = answers.passage(answers.without_reasoning(answer.text), code=False)
-        if prompts.tokens(so_far + text) < room / 20 and (false_starts := false_starts + 1) < TRIES:
+        if prompts.tokens(so_far + text) < room / 20 and (barren := barren + 1) < TRIES:
             continue
         units = parse(so_far + (text.lstrip("\n") if so_far[-1:] in ("", "\n") else text)).units
         for unit in units[len(kept) : len(units) - answer.cut]:
@@ -92,7 +94,9 @@ def prompted(remote, train, seed, index):
             elif kept and "\n" in unit.after:
                 kept[-1] = replace(kept[-1], after=unit.after)
         else:
-            return {"id": str(index), "text": markdown(kept).strip() or "…", "label": label}
+            barren = 0 if len(kept) > had else barren + 1
+            if not (answer.cut and piece < left and barren < TRIES):
+                return {"id": str(index), "text": markdown(kept).strip() or "…", "label": label}
 
 
 def compare(arguments):
@@ -102,11 +106,10 @@ def compare(arguments):
     job, peer = Job(model, arguments.n, seed=arguments.seed, progress=Progress()), out / "prompted.jsonl"
     out.mkdir(parents=True, exist_ok=True)
     done = len(peer.read_text().splitlines()) if peer.exists() else 0
-    with ThreadPoolExecutor(1) as ours, ThreadPoolExecutor(arguments.parallel) as pool, peer.open("a") as file:
-        planned = ours.submit(job.save, out / "planned.jsonl", resume=True)
+    job.save(out / "planned.jsonl", resume=True)
+    with ThreadPoolExecutor(arguments.parallel) as pool, peer.open("a") as file:
         for record in pool.map(lambda at: prompted(model.preset, train, arguments.seed, at), range(done, arguments.n)):
             print(json.dumps(record), file=file, flush=True)
-        planned.result()
     sets = {name: read(out / f"{name}.jsonl").documents for name in ("planned", "prompted")}
     table = evaluate(sets, test, train=train, metrics=METRICS)
     for name, scores in table.sets.items():
