@@ -78,6 +78,14 @@ def test_no_cluster_tells_of_a_few_sources(seed):
     assert not {"helicopter", "crash"} & {word for cluster in found for word in cluster.words}
 
 
+def test_the_many_passages_of_one_source_make_no_cluster():
+    long = parse("\n\n".join(f"## Part {at}\n\nThe helicopter lost water." for at in range(24)))
+    others = [parse(f"The valve leaked water{' near a helicopter' * (at < 4)}.") for at in range(24)]
+    found = learnt([long, *others], ["a"] * 25)
+    assert found
+    assert all("valve" in cluster.words for cluster in found)
+
+
 @pytest.mark.parametrize("text", ["1 2 3", "停止。", "The same words again."])
 def test_passages_that_are_all_alike_or_have_no_words_are_one_cluster(text):
     (cluster,) = learnt([parse(text)] * 30, ["a"] * 30)

@@ -1,7 +1,6 @@
 """One run of `generate`: which documents are its own, what each records, and going on after a stop."""
 
 import hashlib
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from itertools import chain, islice, repeat, tee
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ladida.bulk.guard import DRAFTS, Draft, Guard, refuse_copy
+from ladida.bulk.pace import Pace
 from ladida.bulk.quotas import labels_in_turn
 from ladida.bulk.withholding import Withholding
 from ladida.core.errors import LadidaError
@@ -293,12 +293,10 @@ class Job:
 
     def _run(self, after: int, growing: Callable[[str], None] | None = None) -> Iterator[Made]:
         ahead, behind = tee(self._wanted(after))
-        earlier, done, began = len(range(self.shard[0] - 1, after + 1, self.shard[1])), 0, time.monotonic()
-        stage = "planning" if self.plan_only else "writing"
+        earlier = len(range(self.shard[0] - 1, after + 1, self.shard[1]))
+        pace = Pace(self.progress, "planning" if self.plan_only else "writing", earlier, self.wanted)
         withholding = Withholding(self.model.preset.schema, self.strict, self.progress)
-        if self.wanted - earlier > 1:
-            self.progress(Event("progress", f"{earlier:,} of {self.wanted:,}", stage, earlier / self.wanted))
-        watch = _heartbeat(self.progress, lambda: (earlier + done) / self.wanted) if self.model.preset.checks else None
+        watch = pace.watch if self.model.preset.checks else None
         sampling = None if self.plan_only else replace(self._sampling, watch=watch, growing=growing)
         for plans, documents in generation.batches(self.model.preset, (item for _, item in ahead), sampling, gaps=True):
             batch = list(islice(behind, len(plans)))
@@ -310,11 +308,8 @@ class Job:
                 if not (made.document and withholding.withholds(made.id, made.document)):
                     self.made += 1
                     yield made
-            done += len(batch)
-            if left := self.wanted - earlier - done:
-                seconds, count = (time.monotonic() - began) * left / done, earlier + done
-                self.progress(Event("progress", f"{count:,} of {self.wanted:,}", stage, count / self.wanted, seconds))
-        self._sum_up(withholding, done)
+            pace.finish(len(batch))
+        self._sum_up(withholding, pace.done)
 
     def _sum_up(self, withholding: Withholding, done: int) -> None:
         for total in withholding.totals(done):
@@ -355,12 +350,6 @@ class Job:
 
     def _note(self, message: str) -> None:
         self.progress(Event("note", message))
-
-
-def _heartbeat(report: Report, done: Callable[[], float]) -> Callable[[int, int, str], None]:
-    """A watcher that counts the sentences aloud, since a batch of a large writer takes minutes."""
-    sentences = count_from(1)
-    return lambda *_: report(Event("progress", f"{next(sentences):,} sentences", "writing", done()))
 
 
 def _record(made: Made, schema: Schema | None, spans: bool) -> dict[str, Any]:

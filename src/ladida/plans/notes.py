@@ -19,8 +19,10 @@ from ladida.documents.stop_words import STOP_WORDS
 from ladida.documents.units import HEADING, Document
 from ladida.plans.plan import Layout, sections
 
-FEWEST, USUAL_SIZE = 5, 12  # passages of a cluster; the first is also of the documents that must have a word
+FEWEST = 5  # documents that a cluster must come from, and that must have a word
+USUAL_SIZE = 12  # passages of a cluster
 FEWEST_SHARING = 3  # documents of a cluster that must have a word
+MOST_PASSAGES, MOST_TERMS = 2000, 20_000  # of one place, since the work of k-means grows with their square
 SMOOTHING = 1.0  # passages that are added to a cluster, with the traits of all those in its place
 
 Place = tuple[str | None, str]  # a passage's label, and the fixed heading that it stands under, if any
@@ -37,6 +39,7 @@ class Cluster:
 
 @dataclass
 class Passage:
+    source: int
     place: Place
     text: str
     traits: list[str]
@@ -52,14 +55,16 @@ def words_of(text: str) -> list[str]:
 def learn(sources: Sequence[tuple[Document, Layout, Collection[str]]], most_words: int) -> list[Cluster]:
     """From documents of which no two are duplicates, each with its layout and its traits."""
     by_place, spread = defaultdict(list), Counter[str]()
-    for document, layout, traits in sources:
+    for source, (document, layout, traits) in enumerate(sources):
         spread.update(set(words_of(str(document))))
         passage = None
         for body, heading in _bodies(layout):
-            passage = Passage((document.label, heading), _text(document, body), [*traits, _length(body)], passage)
+            place = document.label, heading
+            passage = Passage(source, place, _text(document, body), [*traits, _length(body)], passage)
             by_place[passage.place].append(passage)
     weights = {w: math.log1p(len(sources) / count) for w, count in spread.items() if count >= FEWEST}
-    groups = [group for passages in by_place.values() for group in _grouped(passages) if len(group) >= FEWEST]
+    groups = [group for own in by_place.values() for group in _grouped(own[:MOST_PASSAGES])]
+    groups = [group for group in groups if len({passage.source for passage in group}) >= FEWEST]
     for number, group in enumerate(groups):
         for passage in group:
             passage.cluster = number
@@ -75,7 +80,8 @@ def _grouped(passages: Sequence[Passage]) -> list[Sequence[Passage]]:
     if (count := len(passages) // USUAL_SIZE) < 2:
         return [passages]
     texts = [f"{passage.text} ." for passage in passages]  # so that some term is left
-    vectors = TfidfVectorizer(sublinear_tf=True, min_df=2, token_pattern=r"\w+|\.").fit_transform(texts)
+    counter = TfidfVectorizer(sublinear_tf=True, min_df=2, max_features=MOST_TERMS, token_pattern=r"\w+|\.")
+    vectors = counter.fit_transform(texts)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # that some passages are the same
         distances = KMeans(count, n_init=1, random_state=0).fit_transform(vectors)
     distances[:, np.bincount(distances.argmin(1), minlength=count) < FEWEST] = np.inf
@@ -84,13 +90,14 @@ def _grouped(passages: Sequence[Passage]) -> list[Sequence[Passage]]:
 
 
 def _cluster(passages: Sequence[Passage], weights: dict[str, float], most_words: int) -> Cluster:
-    places, traits = defaultdict(list), Counter[str]()
+    places, having, traits = defaultdict(list), defaultdict(set), Counter[str]()
     for passage in passages:
         own = dict.fromkeys(words_of(passage.text))
         for at, word in enumerate(own):
             places[word].append(at / len(own))
+            having[word].add(passage.source)
         traits.update([*passage.traits, _after(passage.earlier.cluster if passage.earlier else None)])
-    shared = [word for word, found in places.items() if len(found) >= FEWEST_SHARING and word in weights]
+    shared = [word for word, found in having.items() if len(found) >= FEWEST_SHARING and word in weights]
     telling = sorted(shared, key=lambda word: -len(places[word]) * weights[word])[:most_words]
     words = {w: round(len(places[w]) / len(passages), 2) for w in sorted(telling, key=lambda w: fmean(places[w]))}
     return Cluster(*passages[0].place, len(passages), words, dict(sorted(traits.items())))
