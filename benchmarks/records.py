@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, stdev
@@ -120,14 +121,12 @@ def utility(made: list[Document], train: list[Document], test: list[Document]) -
         print(f"  {name}: synthetic {ours:.3f}, real {mean:.3f} (s.d. {stdev(theirs):.3f}), {ours / mean:.1%}")
 
 
-def faithfulness(given: argparse.Namespace) -> None:
-    """Rows need no writer, so as many are drawn however few were written. With no model, a schema is fitted."""
+def faithfulness(given: argparse.Namespace, made: Sequence[Document] = ()) -> None:
+    """Of the records that came out, since withholding can skew them. With none, rows are drawn from a new schema."""
     train, test = (read(table(given, split), ReadOptions(**given.reading)).documents for split in ("train", given.test))
-    if (config := given.work / "model/config.json").exists():
-        schema = Schema.from_json(json.loads(config.read_bytes())["symbols"]["schema"])
-    else:
+    if not (rows := [document.fields for document in made]):
         schema = Schema.fit(train, "all")
-    rows = [schema.draw(given.seed, index, {})[0] for index in range(SCORED)]
+        rows = [schema.draw(given.seed, index, {})[0] for index in range(SCORED)]
     sets = [rows, *([document.fields for document in documents] for documents in (train, test))]
     columns = fidelity.common_columns(*sets[:2])
     print("\n" + ", ".join(f"{count} {kind}" for kind, count in Counter(c.type for c in columns).items()))
@@ -155,7 +154,7 @@ def report(given: argparse.Namespace) -> None:
     rules = record_rules.storm if given.reading is STORMS else record_rules.city
     agreement({"people": test, **first, "records": made[:SCORED]}, rules)
     utility(made[:SCORED], real, test)
-    faithfulness(given)
+    faithfulness(given, made[:SCORED])
     columns = fidelity.common_columns([d.fields for d in made], [d.fields for d in real])
     for stated in fidelity.agreement(made[:SCORED], real, test, columns).stated:
         print(f"States {stated.field}: {stated.synthetic or 0:.0%} against {stated.held_out or 0:.0%} held out")

@@ -128,6 +128,16 @@ def test_a_value_is_suspect_only_where_people_mostly_have_their_own():
     assert not schema.suspects("It fell in Cyton Parish, far from Adaton.", row)
 
 
+@pytest.mark.parametrize("count", [6, 15, 100])
+def test_what_people_write_beside_an_empty_cell_is_no_fault_however_few_such_rows_there_are(count):
+    rng = random.Random(count)
+    source = [{"beds": str(n := rng.randint(20, 900)), "text": f"The inn has {n} beds."} for _ in range(300)]
+    source += [{"beds": "", "text": f"The inn closed after {rng.randint(20, 90)} years."} for _ in range(count)]
+    schema, empty = stored(documents := read(source).documents), {"beds": ""}
+    assert not any(map(schema.faults, documents))
+    assert schema.faults(replace(parse("The inn has 40 beds."), fields=empty)) == ["it says 40, but its beds is empty"]
+
+
 def test_a_blurred_date_stays_in_its_season():
     days = [date(year, 1, 1) + timedelta(7 * week) for year in (2017, 2019, 2025) for week in range(10)]
     schema = stored(read([{"day": str(day), "text": "It snowed."} for day in days]).documents)

@@ -4,6 +4,7 @@ from dataclasses import replace
 import claims
 import pandas
 import pytest
+import torch
 
 from ladida import Ladida, LadidaError, RemoteWriter
 from ladida.bulk import Job
@@ -129,6 +130,28 @@ def test_only_the_sentence_with_another_value_is_redrawn(folder):
     assert (row.text, row.drafts) == ("At Cyton it fell.", [])
     feed(row, " Gusts reached 60 mph.")
     assert (str(row.document()), row.document().doubts) == ("At Cyton it fell. Gusts reached 60 mph.", ())
+
+
+def test_a_sentence_that_fills_an_empty_cell_must_take_another_turn_and_is_at_last_left_out(folder):
+    model = Ladida.load(folder, settings={"precision": "float32"})
+    plan = model.plan(seed=0, where={"town": "CYTON", "kind": "fire"})
+    plan = replace(plan, facts={}, layout=plan.layout[:1] * 4, lengths=plan.lengths[:1].repeat(4), vectors=None)
+    row = RecordRow(model.preset.model, plan, model.preset.sampling(), model.preset.aids)
+
+    def banned():
+        while row.forced:
+            row.push(0)
+        row.adjust(logits := torch.zeros(row.model.config.vocab_size))
+        return {
+            row.model.decode([token]) for token in logits.isinf().nonzero()[:, 0].tolist() if token != row.model.end
+        }
+
+    feed(row, "It fell. At Cyton the gusts reached 60 mph.")
+    assert (row.text, banned()) == ("It fell. At Cyton", {" the"})
+    feed(row, ", gusts reached 70 mph.")
+    assert (row.text, banned()) == ("It fell. At Cyton", {" the", ","})
+    feed(row, " gusts reached 80 mph.")
+    assert str(row.drafts[0][1]) == "It fell."
 
 
 def test_python_leaves_a_wrong_record_out_and_warns_of_the_shortfall(records, obedient):

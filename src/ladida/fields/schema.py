@@ -190,6 +190,12 @@ class Schema:
     def suspects(self, text: str, row: Row, start: int = 0) -> list[str]:
         return wording.suspects(self.wordings, text, row, start)
 
+    def sound(self, text: str, row: Row, start: int) -> int | None:
+        """If `text` fills an empty cell after `start`: the end of the last of the row's own values between the two."""
+        if not (found := wording.inventions(self.wordings, text, row, start)):
+            return None
+        return max([start, *(s.end for s in wording.statements(self.wordings, text, row) if s.end <= found[0])])
+
     def statements(self, document: Document) -> list[wording.Statement]:
         return wording.statements(self.wordings, str(document), document.fields)
 

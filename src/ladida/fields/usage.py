@@ -53,6 +53,7 @@ def learn(columns: Sequence[Column], records: Sequence[Record]) -> list[Wording]
             usual = _pointed(wording, mostly, records, explained)
             binding = [cue for cue in mostly if tally.own[cue] >= BINDING * (tally.seen[cue] + 2)]
             exclusive = [c for c in binding if tally.own[c] >= BINDING * (tally.seen[c] + tally.empty[c] + 2)]
+            exclusive = [c for c in exclusive if tally.empty[c] <= (1 - BINDING) * (len(records) - tally.filled)]
             ranked, rate = [form for form, _ in Counter(forms).most_common()], round(len(forms) / tally.filled, 3)
             wording = replace(wording, forms=ranked, rate=rate, usual=usual, binding=binding, exclusive=exclusive)
             wordings.append((len(forms), wording))

@@ -123,6 +123,12 @@ def suspects(wordings: Sequence[Wording], text: str, row: Row, start: int = 0) -
     return list(found.values())
 
 
+def inventions(wordings: Sequence[Wording], text: str, row: Row, start: int = 0) -> list[int]:
+    """Where `text`, from `start` on, gives a value for an empty cell, as people's texts hardly ever do."""
+    empty = (pair for pair in _unstated(wordings, text, row) if not pair[0].phrases(row))
+    return sorted(at for w, own in empty for at, _ in _others(w, text, row, own, w.exclusive) if at >= start)
+
+
 def _unstated(wordings: Sequence[Wording], text: str, row: Row) -> Iterator[tuple[Wording, list[Span]]]:
     """Each wording that `text` does not state, with the places of all the row's values."""
     wordings = [wording for wording in wordings if wording.column.name in row]
@@ -133,14 +139,18 @@ def _unstated(wordings: Sequence[Wording], text: str, row: Row) -> Iterator[tupl
             yield wording, explained
 
 
+def _others(wording: Wording, text: str, row: Row, explained: Collection[Span], beside: Collection[str]) -> list[Span]:
+    rivals = wording.rivals(text, row, explained) if beside else ()
+    return [span for span in rivals if not cues(text, span).isdisjoint(beside)]
+
+
 def _other(
     wording: Wording, text: str, row: Row, explained: Collection[Span], beside: Collection[str], start: int = 0
 ) -> str | None:
-    name = wording.column.name
-    for span in wording.rivals(text, row, explained) if beside else ():
-        if span[0] >= start and not cues(text, span).isdisjoint(beside):
-            return f"it says {text[slice(*span)]}, but its {name} is {row[name] or 'empty'}"
-    return None
+    name, found = wording.column.name, _others(wording, text, row, explained, beside)
+    return next(
+        (f"it says {text[a:b]}, but its {name} is {row[name] or 'empty'}" for a, b in found if a >= start), None
+    )
 
 
 def cues(text: str, span: Span) -> frozenset[str]:

@@ -24,6 +24,7 @@ class Verdict:
     doubt: float = 0.0  # the chance of a fault, or 0 if that is too small to act on
     reason: str = ""
     repeats: bool = False
+    sound: int | None = None  # the characters that a new try keeps, after which it must take another turn
 
 
 class Review:

@@ -159,9 +159,10 @@ class DocumentRow(TokenRow):
             users = not at and self.plan.layout[slots.start].start
             self.tries.append(self.review(self.units, unit) if self.review and not users else Verdict(unit))
             if self.tries[-1].doubt and len(self.tries) <= self.redraws:
-                return self._try_again(before if at else passage.lead + self.opening)
+                return self._try_again(before, "" if at else self.opening)
             best = min(self.tries, key=lambda verdict: verdict.doubt)
-            if best.doubt and at >= (fewest if self.plan.exact else 1 if best.repeats else min(fewest, ENOUGH)):
+            needless = best.repeats or best.sound is not None
+            if best.doubt and at >= (fewest if self.plan.exact else 1 if needless else min(fewest, ENOUGH)):
                 return self._close(before, _body(before))
             self._keep(best)
             text = before + best.unit.text + best.unit.after
@@ -171,11 +172,11 @@ class DocumentRow(TokenRow):
                 return self._retype(text)
         return over and self._close(self.text, _body(self.text))
 
-    def _try_again(self, text: str) -> bool:
-        failed = list(self.written)
-        self._retype(text)
-        if self.tries[-1].repeats:
-            self.shunned.append(failed[: len(self.written) + ALIKE])
+    def _try_again(self, before: str, opening: str) -> bool:
+        failed, verdict = list(self.written), self.tries[-1]
+        self._retype(before + max(opening, verdict.unit.text[: verdict.sound or 0], key=len))
+        if verdict.repeats or verdict.sound is not None:
+            self.shunned.append(failed[: len(self.written) + (ALIKE if verdict.repeats else 1)])
         return True
 
     def _keep(self, verdict: Verdict) -> None:

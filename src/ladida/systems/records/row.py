@@ -21,17 +21,22 @@ Score = tuple[int, int, int]  # a draft's faults, its suspect values, and the fa
 
 
 class FieldReview(Review):
-    """Adds to another review: a sentence is redrawn if it has another value where people mostly have their row's."""
+    """Adds to another review: a sentence is redrawn if it has a value where people have their row's, or none."""
 
     def __init__(self, other: Review, schema: Schema, plan: Plan) -> None:
         super().__init__(other.rules, other.reader, other.tolerance)
         self.schema, self.row = schema, plan.fields
 
     def __call__(self, before: Sequence[Unit], unit: Unit) -> Verdict:
-        verdict, earlier = super().__call__(before, unit), " ".join(markdown(before).split())
-        if verdict.doubt or not self.schema.suspects(f"{earlier} {verdict.unit.text}", self.row, len(earlier)):
+        if (verdict := super().__call__(before, unit)).doubt:
             return verdict
-        return Verdict(verdict.unit, self.tolerance or 1.0, SUSPECT)
+        start = len(earlier := " ".join(markdown(before).split()) + " ")
+        text = earlier + verdict.unit.text
+        # Left to itself, a writer fills an empty cell in every try, if nearly all of the corpus's texts state it.
+        if (sound := self.schema.sound(text, self.row, start)) is not None:
+            return Verdict(verdict.unit, 1.0, SUSPECT, sound=sound - start)
+        suspect = self.schema.suspects(text, self.row, start)
+        return Verdict(verdict.unit, self.tolerance or 1.0, SUSPECT) if suspect else verdict
 
 
 @dataclass(frozen=True)
