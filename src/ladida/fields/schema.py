@@ -192,9 +192,9 @@ class Schema:
 
     def sound(self, text: str, row: Row, start: int) -> int | None:
         """If `text` fills an empty cell after `start`: the end of the last of the row's own values between the two."""
-        if not (found := wording.inventions(self.wordings, text, row, start)):
+        if (at := wording.invention(self.wordings, text, row, start)) is None:
             return None
-        return max([start, *(s.end for s in wording.statements(self.wordings, text, row) if s.end <= found[0])])
+        return max([start, *(s.end for s in wording.statements(self.wordings, text, row) if s.end <= at)])
 
     def statements(self, document: Document) -> list[wording.Statement]:
         return wording.statements(self.wordings, str(document), document.fields)

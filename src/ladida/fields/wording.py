@@ -123,10 +123,10 @@ def suspects(wordings: Sequence[Wording], text: str, row: Row, start: int = 0) -
     return list(found.values())
 
 
-def inventions(wordings: Sequence[Wording], text: str, row: Row, start: int = 0) -> list[int]:
-    """Where `text`, from `start` on, gives a value for an empty cell, as people's texts hardly ever do."""
+def invention(wordings: Sequence[Wording], text: str, row: Row, start: int) -> int | None:
+    """Where `text`, from `start` on, first gives a value for an empty cell, as people's texts hardly ever do."""
     empty = (pair for pair in _unstated(wordings, text, row) if not pair[0].phrases(row))
-    return sorted(at for w, own in empty for at, _ in _others(w, text, row, own, w.exclusive) if at >= start)
+    return min((span[0] for w, own in empty if (span := _rival(w, text, row, own, w.exclusive, start))), default=None)
 
 
 def _unstated(wordings: Sequence[Wording], text: str, row: Row) -> Iterator[tuple[Wording, list[Span]]]:
@@ -139,18 +139,19 @@ def _unstated(wordings: Sequence[Wording], text: str, row: Row) -> Iterator[tupl
             yield wording, explained
 
 
-def _others(wording: Wording, text: str, row: Row, explained: Collection[Span], beside: Collection[str]) -> list[Span]:
+def _rival(
+    wording: Wording, text: str, row: Row, explained: Collection[Span], beside: Collection[str], start: int
+) -> Span | None:
+    """The first from `start` on that stands beside one of those cues."""
     rivals = wording.rivals(text, row, explained) if beside else ()
-    return [span for span in rivals if not cues(text, span).isdisjoint(beside)]
+    return next((span for span in rivals if span[0] >= start and not cues(text, span).isdisjoint(beside)), None)
 
 
 def _other(
     wording: Wording, text: str, row: Row, explained: Collection[Span], beside: Collection[str], start: int = 0
 ) -> str | None:
-    name, found = wording.column.name, _others(wording, text, row, explained, beside)
-    return next(
-        (f"it says {text[a:b]}, but its {name} is {row[name] or 'empty'}" for a, b in found if a >= start), None
-    )
+    name, span = wording.column.name, _rival(wording, text, row, explained, beside, start)
+    return f"it says {text[slice(*span)]}, but its {name} is {row[name] or 'empty'}" if span else None
 
 
 def cues(text: str, span: Span) -> frozenset[str]:

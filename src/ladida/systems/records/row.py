@@ -21,7 +21,7 @@ Score = tuple[int, int, int]  # a draft's faults, its suspect values, and the fa
 
 
 class FieldReview(Review):
-    """Adds to another review: a sentence is redrawn if it has a value where people have their row's, or none."""
+    """Adds to another review: a sentence is redrawn if it fills an empty cell, or has a suspect value."""
 
     def __init__(self, other: Review, schema: Schema, plan: Plan) -> None:
         super().__init__(other.rules, other.reader, other.tolerance)
