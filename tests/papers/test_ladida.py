@@ -15,6 +15,8 @@ from ladida.core import hardware
 from ladida.core.settings import read_settings
 from ladida.documents.markdown import parse
 from ladida.engine import decoding
+from ladida.engine.compiled import products
+from ladida.engine.compiled.linear import Linear
 from ladida.engine.encoder import Encoder
 from ladida.engine.pretrained import fetch
 from ladida.engine.sampling import Sampling
@@ -24,6 +26,7 @@ from ladida.papers.ladida.planner import has_end
 from ladida.papers.ladida.preset import Sequential, windows
 from ladida.papers.ladida.settings import LadidaSettings
 from ladida.papers.ladida.vec2seq import Vec2Seq
+from ladida.papers.ladida.warm_start import CHUNK, blending
 from ladida.plans.plan import Plan, Slot
 from ladida.presets import settings_for
 from ladida.storage import folder
@@ -252,7 +255,10 @@ def test_planner_from_is_checked_and_is_not_needed_afterwards(folders, little, t
     assert again.plan(seed=0).space == expected.space
 
 
-@pytest.mark.parametrize(("architecture", "tune"), [("bart", "all"), ("t5", "decoder"), ("gpt2", "all")])
+@pytest.mark.parametrize(
+    ("architecture", "tune"),
+    [("bart", "all"), ("t5", "decoder"), ("gpt2", "all"), ("bart", "lora"), ("t5", "lora"), ("gpt2", "lora")],
+)
 def test_tied_weights_survive_saving(backbones, little, tmp_path, architecture, tune):
     trained = train(little | {"backbone": backbones[architecture], "tune": tune, "diffusion_steps": 2})
     trained.save(tmp_path)
@@ -263,11 +269,60 @@ def test_tied_weights_survive_saving(backbones, little, tmp_path, architecture, 
     model = loaded.preset.writer.model
     original = SentenceModel(fetch(backbones[architecture]), CPU, torch.float32, True)
     assert model.head.weight is model.embedding.weight
-    assert torch.equal(model.head.weight, original.head.weight) == (tune == "decoder")
+    assert torch.equal(model.head.weight, original.head.weight) == (tune != "all")
 
 
-def test_a_resumed_run_reaches_the_same_weights_with_dropout(little, tmp_path):
-    settings = little | {"dropout": True, "planner_components": 8, "diffusion_steps": 2}
+def test_a_warm_start_takes_a_vector_to_its_own_sentences_tokens():
+    rng = np.random.default_rng(0)
+    embeddings, shares = torch.from_numpy(rng.standard_normal((40, 64))), rng.standard_normal((40, 48))
+    bags = [rng.choice(40, 3, replace=False).tolist() for _ in range(CHUNK + 100)]
+    vectors = np.array([shares[bag].sum(0) for bag in bags], np.float32)
+    vectors = (vectors - vectors.mean(0)) / vectors.std(0)
+    blends = torch.from_numpy(vectors) @ blending(list(vectors[50:]), bags[50:], embeddings).T
+    nearest = (blends[:50] @ (embeddings - embeddings.mean(0)).float().T).topk(3).indices.tolist()
+    assert np.mean([len({*found} & {*bag}) for found, bag in zip(nearest, bags, strict=False)]) > 2.7
+    assert float(blends.std()) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("architecture", ["bart", "t5", "gpt2"])
+def test_a_warm_start_sets_the_vector_between_the_backbones_own_marks(backbones, architecture):
+    made = writer(backbones[architecture], "v", warm_start=True)
+    model, given = made.model, sentences(made)[:1]
+    memory, at = made.conditions(given)[0][0], len(model.before)
+    assert torch.equal(memory[at], made.gain * made.projection(torch.from_numpy(given[0].vector)))
+    marks = model.embedding(torch.tensor([*model.before, *model.after]))
+    assert torch.equal(torch.cat([memory[:at], memory[at + 1 :]]), marks)
+
+
+def test_a_model_that_is_trained_further_keeps_its_projection(little, tmp_path):
+    settings = little | {"warm_start": True, "writer_learning_rate": 0, "diffusion_steps": 2}
+    (first := train(settings)).save(tmp_path)
+    again = train({}, None, tiny.reports(14, seed=1), init=tmp_path)
+    assert first.preset.writer.projection.weight.any()
+    assert torch.equal(again.preset.writer.projection.weight, first.preset.writer.projection.weight)
+
+
+def test_under_lora_a_writer_learns_in_eight_bits_and_keeps_to_its_corpuss_tokens(little, tmp_path):
+    backbone = tiny.seq2seq(tmp_path / "wide", "bart", width=64)
+    settings = little | {"backbone": backbone, "tune": "lora", "lora_rank": 8, "precision": "auto"}
+    model = train(settings | {"diffusion_steps": 2}, steps=30, valid=tiny.reports(4, seed=1))
+    made, curve = model.preset.writer, model.training["stages"]["writer"]["validations"]
+    assert curve[-1][1] < 0.9 * curve[0][1]
+    assert any(isinstance(part, Linear) for part in made.model.model.modules()) == bool(products.NAME)
+    assert all("/decoder/" in name and (weight.dim() == 1 or 8 in weight.shape) for name, weight in made.tuned.items())
+    model.save(tmp_path / "model")
+    made = Ladida.load(tmp_path / "model").preset.writer
+    given = made.sentences(parse("It rained."), np.ones((1, 48), np.float32))[0]
+    rows = [sequential.SentenceRow(made.model, given, np.random.default_rng(seed), False, 20) for seed in range(20)]
+    sequential.decode(made, rows, Sampling(10, 1))
+    seen = {token for text in tiny.reports(14) for s in made.sentences(parse(text), None) for token in s.tokens}
+    assert len(seen) < 0.5 * len(made.known)
+    assert {token for row in rows for token in row.tokens} <= seen
+
+
+@pytest.mark.parametrize("changes", [{}, {"tune": "lora", "warm_start": True}])
+def test_a_resumed_run_reaches_the_same_weights_with_dropout(little, tmp_path, changes):
+    settings = little | changes | {"dropout": True, "planner_components": 8, "diffusion_steps": 2}
 
     def interrupt(event):
         if event.stage == "writer" and event.done >= 0.5:
@@ -291,7 +346,7 @@ def test_a_cpu_scales_down_what_was_not_chosen_and_the_card_says_so(little, tmp_
     assert (settings.planner_width, settings.max_sentences, settings.planner_components) == (16, 8, 6)
     full = LadidaSettings(preset="ladida-cv", **chosen, planner_width=16, max_sentences=8)
     changed = {name: value for name, value in vars(settings).items() if value != getattr(full, name)}
-    assert {"planner_depth", "tune", "context_tokens"} < set(changed)
+    assert {"planner_depth", "tune", "warm_start", "context_tokens"} < set(changed)
     assert all(f"{name}={value}, not {getattr(full, name)}" in card for name, value in changed.items())
     assert "1 documents have more than max_sentences=8" in card
     assert "used in pieces" in card

@@ -70,6 +70,11 @@ def test_ladida_writes_every_table_and_resumes(here, trained, tiny_backbone, tin
     assert all(row(section(page, "The decoder"), f"`{name}`") for name in ladida.DECODERS)
     assert "writer 2" in row(section(page, "Training"), "`ladida-cv`")
     assert "planner" not in row(section(page, "Training"), "`ladida-cv`")
+    assert "| 3.47 |" in row(section(page, "Time Control"), "`time-control`")  # one middle among 32
+    assert "Exactly" in quality
+    assert "| planner | " in row(section(page, "Learning curves"), "`ladida-v`")
+    first = json.loads((here / "out/seed-0/gpt2.json").read_text())["texts"][0]
+    assert f"gpt2:\n\n{pages.quoted(first)}" in section(page, "Samples")
     assert sum(minutes for _, minutes in trained) == pytest.approx(study.TRAINING * 20, abs=0.1)
     assert "<svg" in (here / "out/report.html").read_text()
     assert list((here / "out/ratings").rglob("*.csv"))
@@ -155,6 +160,12 @@ def test_a_writer_that_has_not_learnt_is_told_from_one_that_has(steps, shuffled,
     result = {"figures": figures, "training": {"stages": {"writer": {"step": steps}}}}
     found = pages.unlearnt(result | {"token": [[10 * loss, 10]], "unigram token": [[50, 10]]})
     assert reason in found if reason else found is None
+
+
+def test_a_learning_curve_keeps_its_ends_and_tells_the_minutes_of_a_stage_that_ended_early():
+    stage = {"seconds": 660, "validations": [[at / 22, 12 - at] for at in range(1, 12)]}
+    assert pages.curve(stage) == "11.00 (1.0), 9.00 (3.0), 7.00 (5.0), 5.00 (7.0), 3.00 (9.0), 1.00 (11.0)"
+    assert pages.curve({"seconds": 660}) == ""  # as the first release stored it
 
 
 def test_several_seeds_give_a_mean_and_a_deviation():

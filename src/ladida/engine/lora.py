@@ -42,6 +42,23 @@ class Lora(nn.Module):
         return torch.add(self.base(x), F.linear(F.linear(x, self.down), self.up), alpha=SCALE)
 
 
+def in_eight_bits(precision: str, device: torch.device) -> bool:
+    """Whether the frozen weights under LoRA are rounded for the compiled products."""
+    rounds = device.type == "cpu" and products.NAME is not None and precision in ("auto", "int8")
+    if precision == "int8" and not rounds:
+        raise LadidaError("precision=int8 needs --device cpu, with AVX2 or ARM's dot products. Leave it out.")
+    return rounds
+
+
+def add_lora(part: nn.Module, rank: int) -> dict[str, Lora]:
+    """Beside each frozen matrix of `part`. They are returned by its names for them."""
+    frozen = [(name, module) for name, module in part.named_modules() if isinstance(module, matrices.Matrix | Linear)]
+    added = {name: Lora(module, rank) for name, module in frozen}
+    for name, lora in added.items():
+        part.set_submodule(name, lora)
+    return added
+
+
 class LoraModel(LanguageModel):
     """`lora` holds all that learns. It is in the highest `share` of the layers, so gradients never reach the others.
 
@@ -51,9 +68,7 @@ class LoraModel(LanguageModel):
     def __init__(
         self, source: Pretrained, device: torch.device, precision: str, context: int, rank: int, share: float
     ) -> None:
-        rounds = device.type == "cpu" and products.NAME is not None and precision in ("auto", "int8")
-        if precision == "int8" and not rounds:
-            raise LadidaError("precision=int8 needs --device cpu, with AVX2 or ARM's dot products. Leave it out.")
+        rounds = in_eight_bits(precision, device)
         dtype = torch.float32 if rounds else hardware.choose_precision(precision, device)
         super().__init__(source, device, dtype, compact=precision != "float32")
         self.context, self.compiles = min(context, reach(self.config)), rounds and network.supports(self.config)
@@ -118,10 +133,8 @@ class LoraModel(LanguageModel):
                 block.forward = partial(checkpoint, block.forward, use_reentrant=False)
 
     def _add_lora(self, rank: int) -> nn.ModuleDict:
-        added, blocks = nn.ModuleDict(), self.blocks
+        added = nn.ModuleDict()
         for layer in self.tuned:
-            for name, module in list(blocks[layer].named_modules()):
-                if isinstance(module, matrices.Matrix | Linear):
-                    added[key := f"{layer}/{name.replace('.', '/')}"] = Lora(module, rank)
-                    blocks[layer].set_submodule(name, added[key])
+            for name, lora in add_lora(self.blocks[layer], rank).items():
+                added[f"{layer}/{name.replace('.', '/')}"] = lora
         return added

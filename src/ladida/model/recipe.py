@@ -156,6 +156,7 @@ def summary(run: Run, data: Split, device: torch.device) -> dict[str, Any]:
         kept["names"] = {"model": Path(run.record["name_model"]).name, **run.record["names"]}
     stages = {
         name: {"step": s["step"], "best": s["best"], "best_step": s["best_step"], "seconds": s["ended"] - s["began"]}
+        | {"validations": run.record.get("validations", {}).get(name, [])}
         for name, s in run.record["stages"].items()
     }
     threads = f", {torch.get_num_threads()} threads" if device.type == "cpu" else ""

@@ -1,6 +1,8 @@
 """LADIDA's experiments: its systems, what is measured of each, and its tables."""
 
+import math
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +17,7 @@ from ladida.evaluation.likelihood import perplexity_score
 from ladida.evaluation.metrics import PEOPLE, Settings
 from ladida.evaluation.reconstruction import bleu, rouge1
 from ladida.evaluation.report import page
-from ladida.evaluation.scores import Score
+from ladida.evaluation.scores import Score, ratio_score, share_score
 from ladida.evaluation.table import Table, evaluate, halve
 from ladida.evaluation.words import tokenize, words
 from ladida.model.model import Ladida
@@ -42,6 +44,7 @@ ANALYSED = {*DECODERS[1:], *ENCODERS[1:]}  # they only reconstruct
 RECONSTRUCTING = ("ladida-v", "ladida-cv", "default")
 RATED = ("time-control", "gpt2", "ladida-cv")
 METRICS = {"mauve_c2": "MAUVE", "lmm": "LMM", "smm": "SMM", "ord": "Ord", "uniq": "Uniq", "div": "Div", "mem": "Mem"}
+METRICS |= {"mauve": "MAUVE, c = 5"}
 WORDS_A_SECOND, MOST_DOCUMENTS = {"cpu": 80, "mps": 200, "cuda": 1000}, 1000
 SCORED_SHARE, SCORED_UNITS = 0.25, 64  # as many real documents as that share of the written ones, cut to so many units
 
@@ -70,12 +73,14 @@ def reproduce(study: Study, settings: Settings, data_set: str | None) -> str:
         *_statistics(study, data_set),
         *_generation(seeds, tables, data_set, len(real)),
         *_reconstruction(seeds, data_set),
+        *_time_control(seeds),
         *_timing(seeds, data_set),
         "## Ratings by people (Table 4)",
         table(["", "Story-like", "Style similarity"], published.rows(published.RATINGS, None)),
         "Nobody has rated these documents."
         + (" Blind sheets for `ladida rate score` are in `ratings`." if sheets else ""),
         *_one_plan(seeds[0]),
+        *pages.samples({name: result["texts"] for name, result in seeds[0].items() if "texts" in result}),
         *pages.training(seeds),
     ]
     return "\n\n".join(parts) + "\n"
@@ -90,6 +95,8 @@ def _measure(name: str, model: Ladida, real: Sequence[Document], count: int) -> 
         rows = [(float(x.sum()), len(x), len(tokenize(u.text))) for x, u in scored if u.kind != HEADING]
         whole = float(sum(x.sum() for x in units)), sum(map(len, units)), len(words(document))
         result["losses"].append(rows or [whole])
+    if result["preset"] == "time-control":
+        result["chance"] = math.log(model.preset.settings.encoder_batch)
     if result["preset"] in RECONSTRUCTING:
         for document, decoded in zip(real, model.write(model.preset.encode(real), seed=0), strict=True):
             aligned = zip(decoded.units, document.units, strict=False)
@@ -107,9 +114,18 @@ def _perplexity(result: Mapping[str, Any], per: int = 1) -> Score:
     return perplexity_score([np.array(document).sum(0)[[0, per]] for document in result["losses"]])
 
 
+def _sentences(document: Document) -> int:
+    return sum(unit.kind != HEADING for unit in document.units)
+
+
+def _shuffling(results: Sequence[Mapping[str, Any]]) -> str:
+    own, mixed = ([r["figures"][f"perplexity with {x} vectors"] for r in results] for x in ("its own", "shuffled"))
+    return cell(b / a for a, b in zip(own, mixed, strict=True))
+
+
 def _statistics(study: Study, data_set: str | None) -> list[str]:
     train, test = study.corpus.train, study.corpus.test
-    texts, sentences = list(map(words, train)), sum(unit.kind != HEADING for d in train for unit in d.units)
+    texts, sentences = list(map(words, train)), sum(map(_sentences, train))
     total, vocabulary = sum(map(len, texts)), len({word for text in texts for word in text})
     means = (f"{x:,.1f}" for x in (sentences / len(train), total / sentences, total / len(train)))
     header = ["", "Train / test", "Vocabulary", "Sentences a document", "Words a sentence", "Words a document"]
@@ -118,19 +134,21 @@ def _statistics(study: Study, data_set: str | None) -> list[str]:
 
 
 def _generation(seeds: Seeds, tables: Sequence[Table], data_set: str | None, scored: int) -> list[str]:
-    rows = []
-    for name in tables[0].sets:
+    rows, first = [], tables[0]
+    usual = Counter(map(_sentences, first.reference)).most_common(1)[0][0]
+    for name in first.sets:
         own = cell(_perplexity(found[name]) for found in seeds if name in found)
-        rows.append([marked(seeds, name), own, *(cell(t.sets[name].get(metric) for t in tables) for metric in METRICS)])
+        scores = (cell(t.sets[name].get(metric) for t in tables) for metric in METRICS)
+        hits = ([_sentences(document) == usual for document in t.documents[name]] for t in tables)
+        rows.append([marked(seeds, name), own, *scores, cell(share_score(x, np.random.default_rng(0)) for x in hits)])
         rows += published.rows(published.GENERATION, data_set, name)
-    first = tables[0]
     reasons = {f"{METRICS[m]}: {s.reason}." for scores in first.sets.values() for m, s in scores.items() if s.reason}
     unended = [
         found["ladida-v"]["figures"]["percentage of plans with no EOD"] for found in seeds if "ladida-v" in found
     ]
     features = (
-        f"MAUVE has c = 2, and features from {first.settings.feature_model} in chunks of {first.settings.chunk:,} "
-        "tokens. `report.html` has it and S-PPL by position (Figures 2 and 3)."
+        f"The paper's MAUVE has c = 2. Both have features from {first.settings.feature_model} in chunks of "
+        f"{first.settings.chunk:,} tokens. `report.html` has it and S-PPL by position (Figures 2 and 3)."
     )
     notes = [
         f"S-PPL is per token, on the first {SCORED_UNITS} sentences of {scored:,} held-out documents. A system with a "
@@ -140,17 +158,22 @@ def _generation(seeds: Seeds, tables: Sequence[Table], data_set: str | None, sco
         *sorted(reasons),
         *([f"{np.mean(unended):.0f}% of LADIDA's plans had no EOD."] if unended else []),
     ]
-    body = table(["", "S-PPL", *METRICS.values()], rows)
+    body = table(["", "S-PPL", *METRICS.values(), f"Exactly {usual:,} sentences"], rows)
     return ["## Quality and structure (Tables 2 and 3)", body, "\n".join(f"- {note}" for note in notes)]
+
+
+def _rouge(result: Mapping[str, Any]) -> Score:
+    """Its interval is over sentences."""
+    each = [(rouge1([ours], [theirs]), 1) for ours, theirs in result["pairs"] if tokenize(theirs)]
+    return ratio_score(each, np.random.default_rng(0))
 
 
 def _reconstruction(seeds: Seeds, data_set: str | None) -> list[str]:
     def row(name: str) -> list[str]:
         results = [found[name] for found in seeds]
-        overlap = (cell(metric(*zip(*r["pairs"], strict=True)) for r in results) for metric in (bleu, rouge1))
-        own, mixed = ([r["figures"][f"perplexity with {x} vectors"] for r in results] for x in ("its own", "shuffled"))
+        overlap = cell(bleu(*zip(*r["pairs"], strict=True)) for r in results), cell(map(_rouge, results))
         per_word = cell(_perplexity(result, per=2) for result in results)
-        return [marked(seeds, name), *overlap, per_word, cell(b / a for a, b in zip(own, mixed, strict=True))]
+        return [marked(seeds, name), *overlap, per_word, _shuffling(results)]
 
     def part(title: str, names: Sequence[str], more: Sequence[list[str]] = ()) -> list[str]:
         header = ["", "BLEU", "ROUGE-1", "S-PPL a word", "Shuffled ÷ own"]
@@ -164,6 +187,18 @@ def _reconstruction(seeds: Seeds, data_set: str | None) -> list[str]:
         "They share one planner and have equal minutes. The paper found BART best, and gives no figures.",
         *part("The encoder (footnote 2)", ENCODERS),
         "The paper found that DefSent recovers sentences best, and gives no figures.",
+    ]
+
+
+def _time_control(seeds: Seeds) -> list[str]:
+    if not (results := [found["time-control"] for found in seeds if "time-control" in found]):
+        return []
+    loss = cell(result["training"]["stages"]["encoder"]["best"] for result in results)
+    row = [marked(seeds, "time-control"), loss, cell([results[0].get("chance")]), _shuffling(results)]
+    return [
+        "## Time Control's latents",
+        table(["", "Contrastive loss", "By chance", "Shuffled ÷ own"], [row]),
+        "Both are measured on the validation documents.",
     ]
 
 

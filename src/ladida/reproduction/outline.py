@@ -57,6 +57,14 @@ def reproduce(study: Study) -> str:
         "## Ratings by people (Table 2)",
         table(["", "Global coherence", "Quality"], theirs),
         f"Nobody has rated these documents.{sheets}",
+        *pages.samples(
+            {
+                f"{name}, from {origin}": result[key]
+                for name, result in seeds[0].items()
+                for key, origin in (("texts", "a prompt"), ("from outlines", "a real outline"))
+                if key in result
+            }
+        ),
         *pages.training(seeds),
     ]
     return "\n\n".join(parts) + "\n"

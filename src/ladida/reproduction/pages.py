@@ -10,7 +10,7 @@ from ladida.reproduction.pace import FEWEST_STEPS
 from ladida.reproduction.study import Study
 
 Seeds = Sequence[Mapping[str, Mapping[str, Any]]]  # for each seed, what was measured of each system
-UNTRAINED = "untrained"
+UNTRAINED, CURVE_POINTS = "untrained", 6
 USING_VECTORS, BEYOND_UNIGRAM = 1.5, 0.75  # the least of shuffled ÷ own, and the most of a unigram model's perplexity
 
 
@@ -81,13 +81,30 @@ def opening(title: str, study: Study, seeds: Seeds) -> list[str]:
     ]
 
 
+def samples(texts: Mapping[str, Sequence[str]]) -> list[str]:
+    shown = [part for name, own in texts.items() for part in (f"{name}:", quoted(own[0]))]
+    return ["## Samples", "The first document of each system, not picked.", *shown] if shown else []
+
+
+def curve(stage: Mapping[str, Any]) -> str:
+    """Validation losses, each with the minute of its stage. Of many, an even choice that keeps the last."""
+    points = stage.get("validations", [])
+    kept = np.unique(np.linspace(0, len(points) - 1, min(len(points), CURVE_POINTS)).round().astype(int))
+    end = points[-1][0] if points else 1  # short of 1 if it ended early
+    return ", ".join(f"{points[at][1]:.2f} ({points[at][0] / end * stage['seconds'] / 60:.1f})" for at in kept)
+
+
 def training(seeds: Seeds) -> list[str]:
-    rows = []
+    rows, curves = [], []
     for name, result in seeds[0].items():
         run = result["training"]
         steps = ", ".join(f"{stage} {state['step']:,}" for stage, state in run["stages"].items())
         rows.append([f"`{name}`", f"{run['seconds'] / 60:.1f}", f"{run['sampled']:,}", steps])
+        curves += [[f"`{name}`", stage, curve(state)] for stage, state in run["stages"].items()]
     return [
+        "## Learning curves",
+        table(["", "Stage", "Validation loss (and the minute)"], curves),
+        "A loss that still falls at the end was stopped by the clock. A writer's is in nats a token.",
         "## Training",
         table(["", "Minutes", "Documents", "Steps"], rows),
         "Of the first seed. Each model's card, in `seed-0`, lists its departures from the full size.",

@@ -73,19 +73,24 @@ class State:
             cache.recent = torch.zeros_like(cache.recent)
 
 
+def _norm(settings: ConvSettings, width: int) -> nn.Module:
+    """Without it, what attention reads grows a thousandfold in a few hundred steps, and then overflows."""
+    return nn.LayerNorm(width, elementwise_affine=False) if settings.layer_norm else nn.Identity()
+
+
 class Block(nn.Module):
     def __init__(self, inputs: int, width: int, settings: ConvSettings, form: str) -> None:
         super().__init__()
         self.convolution, self.dropout = Convolution(inputs, width, DECODER_KERNEL), nn.Dropout(settings.dropout)
         self.to_source = FORMS[form](width, settings.embedding)
-        self.to_self = SelfAttention(width, settings.embedding)
+        self.to_self, self.norm = SelfAttention(width, settings.embedding), _norm(settings, width)
 
     def forward(self, x: Tensor, embedded: Tensor, cache: Cache, mask: Tensor) -> tuple[Tensor, Tensor]:
         padded = torch.cat([cache.recent, self.dropout(x).to(cache.recent.dtype)], 1)
         cache.recent = padded[:, x.shape[1] :]
         y = self.convolution(padded)
         read, shares = self.to_source(y, embedded, cache.source)
-        return (self.to_self(y + read, cache.past, mask) + self.convolution.shortcut(x)) * HALF, shares
+        return (self.to_self(self.norm(y + read), cache.past, mask) + self.convolution.shortcut(x)) * HALF, shares
 
 
 class Network(nn.Module):
@@ -106,7 +111,7 @@ class Network(nn.Module):
         widths = settings.encoder_widths
         self.source_place, self.into_encoder = Place(size), linear(size, widths[0])
         self.encoder: Any = nn.ModuleList(Convolution(a, b, ENCODER_KERNEL) for a, b in pairwise([widths[0], *widths]))
-        self.out_of_encoder = linear(widths[-1], size)
+        self.out_of_encoder, self.norm = linear(widths[-1], size), _norm(settings, size)
 
         widths = settings.decoder_widths
         self.target_place, self.into_decoder = Place(size), linear(size, widths[0])
@@ -127,7 +132,7 @@ class Network(nn.Module):
         x = self.into_encoder(embedded)
         for block in self.encoder:
             x = (block(F.pad(self.dropout(x) * present, (0, 0, 1, 1))) + block.shortcut(x)) * HALF
-        keys = self.out_of_encoder(x)
+        keys = self.norm(self.out_of_encoder(x))
         members = (ends.cumsum(1) - ends.long())[..., None] == torch.arange(int(ends.sum(1).max()), device=self.device)
         return Encoded(keys, (keys + embedded) * HALF, (members & present).to(keys.dtype))
 

@@ -80,6 +80,7 @@ class Convolutional(Preset):
             settings = scaled(MEDIUM if ample else SMALL, "to suit a CPU")
         elif run.deadline(1) < HOUR:
             settings = scaled(MEDIUM, "to suit a budget of under an hour")
+        settings = scaled({"layer_norm": True}, "to keep training stable")
         rate = float(f"{ConvSettings.writer_learning_rate * ConvSettings.width / max(settings.width, 64):.2g}")
         settings = scaled({"planner_learning_rate": rate, "writer_learning_rate": rate}, "to suit the width")
         shortest = int(np.quantile([len(str(document).split()) for document in split.train], 0.1))

@@ -22,6 +22,7 @@ class ConvSettings(Settings):
     width: int = ranged(512, 8, 8192, shape=True)
     depth: int = ranged(7, 1, 48, shape=True)
     tied_embeddings: bool = switch(False, shape=True)
+    layer_norm: bool = switch(False, shape=True)
     decoder_window: int = ranged(1024, 16, 8192)
     dropout: float = ranged(0.2, 0, 0.9)
     batch_tokens: int = ranged(4096, 16, 1 << 20)

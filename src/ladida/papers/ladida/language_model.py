@@ -12,17 +12,32 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers.cache_utils import EncoderDecoderCache
 
+from ladida.engine import matrices
 from ladida.engine.cache import KeyValues
+from ladida.engine.compiled.linear import round_matrices
+from ladida.engine.compiled.simd import BLOCK
 from ladida.engine.language_model import LanguageModel, configuration
+from ladida.engine.lora import add_lora
 from ladida.engine.matrices import Matrix
 from ladida.engine.pretrained import Pretrained, loading
 
 
 class SentenceModel(LanguageModel):
-    """Unless `whole`, its embeddings and its encoder stay as they were. Its head is used apart."""
+    """Unless `whole`, its embeddings and its encoder stay as they were. Its head is used apart.
 
-    def __init__(self, source: Pretrained, device: torch.device, dtype: torch.dtype, whole: bool) -> None:
-        self.causal = not configuration(source).is_encoder_decoder
+    With a `rank`, only LoRA and the norms of its decoder learn. If it `rounds` too, the rest multiplies in eight bits.
+    """
+
+    def __init__(
+        self,
+        source: Pretrained,
+        device: torch.device,
+        dtype: torch.dtype,
+        whole: bool,
+        rank: int = 0,
+        rounds: bool = False,
+    ) -> None:
+        self.causal, self.rank, self.rounds = not configuration(source).is_encoder_decoder, rank, rounds
         super().__init__(source, device, dtype, seq2seq=not self.causal)
         with loading(source, "a decoder, such as BART, T5 or a causal model"):
             self._find_tokens()
@@ -46,14 +61,28 @@ class SentenceModel(LanguageModel):
         if not whole:
             for part in (self.embedding, self.head, *([] if self.causal else [model.get_encoder()])):
                 part.requires_grad_(False)
-        # Each tied tensor is listed once, under its first name, and so survives safetensors.
-        self.tuned = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         self.offsets: Tensor = self.head.weight.new_zeros(len(self.head.weight))
         if hasattr(model, "final_logits_bias"):
             self.offsets, model.final_logits_bias = model.final_logits_bias[0], self.offsets.new_zeros(1, 1)
         model.set_output_embeddings(nn.Identity())
+        if self.rank:
+            self._adapt(model)
+        # Each tied tensor is listed once, under its first name, and so survives safetensors.
+        self.tuned = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         self.unwritten = torch.arange(len(self.offsets), device=self.device) >= len(self.tokenizer)
         self.unwritten[sorted(set(self.tokenizer.all_special_ids) - {self.end, self.newline})] = True
+
+    def _adapt(self, model: Any) -> None:
+        self._freeze(model)
+        for weight in model.parameters():
+            weight.requires_grad_(weight.requires_grad and weight.dim() == 1)
+        add_lora(decoder := model if self.causal else model.get_decoder(), self.rank)
+        decoder.to(self.device)
+
+    def _freeze(self, module: nn.Module) -> None:
+        matrices.tune(module, self.dtype)
+        if self.rounds:
+            round_matrices(module)
 
     @torch.no_grad()
     def _try_out(self) -> None:
@@ -90,6 +119,15 @@ class SentenceModel(LanguageModel):
         learns = self.head.weight.requires_grad
         return (F.linear(states, *self._head_parts()) if learns else self.frozen_head(states)).float()
 
+    def head_of(self, wanted: Tensor) -> tuple[nn.Module, Tensor]:
+        """A frozen head for the `wanted` [V] tokens and a few that fill its last block, and each token's column."""
+        kept = (~wanted).int().argsort(stable=True)[: -(-int(wanted.sum()) // BLOCK) * BLOCK].to(self.device)
+        columns = torch.full((len(wanted),), -1, device=self.device)
+        columns[kept] = torch.arange(len(kept), device=self.device)
+        weight, bias = (part.detach()[kept] for part in self._head_parts())
+        self._freeze(head := nn.Sequential(Matrix(weight, bias)))
+        return head, columns
+
     @cached_property
     def frozen_head(self) -> Matrix:
         """Of the weights as they are when it is first used."""
@@ -98,5 +136,5 @@ class SentenceModel(LanguageModel):
 
     @cached_property
     def decoder(self) -> Self:
-        """Likewise."""
-        return self.frozen()
+        """Likewise. Under LoRA they are frozen already."""
+        return self if self.rank else self.frozen()

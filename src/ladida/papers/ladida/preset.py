@@ -21,6 +21,7 @@ from ladida.diffusion.space import StandardSpace
 from ladida.documents.pieces import in_pieces
 from ladida.documents.units import Document
 from ladida.engine.encoder import Encoder
+from ladida.engine.lora import in_eight_bits
 from ladida.engine.pretrained import Pretrained, fetch
 from ladida.engine.sampling import Sampling
 from ladida.papers.ladida import writer
@@ -51,8 +52,10 @@ class Sequential(Preset):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        model = SentenceModel(self.pretrained("backbone"), self.device, self.dtype, self.settings.tune == "all")
-        self.writer = Vec2Seq(model, self.modes[0], self.symbols.get("width", 0), self.settings)
+        settings, rounds = self.settings, _rounds(self.settings, self.device)
+        dtype, rank = torch.float32 if rounds else self.dtype, settings.lora_rank if settings.tune == "lora" else 0
+        model = SentenceModel(self.pretrained("backbone"), self.device, dtype, settings.tune == "all", rank, rounds)
+        self.writer = Vec2Seq(model, self.modes[0], self.symbols.get("width", 0), settings)
         self.register_buffer("limits", torch.tensor([1, 1]))
 
     @classmethod
@@ -61,7 +64,7 @@ class Sequential(Preset):
     ) -> tuple[Any, dict[str, Any]]:
         trains_planner = "v" in cls.modes[0] and not settings.planner_from
         if settings.scale:
-            settings = scaled(settings, chosen, split.train, run, device, trains_planner)
+            settings = scaled(settings, chosen, split.train, run, device, "v" in cls.modes[0])
         backbone = fetch(settings.backbone, run.record["revisions"]["backbone"])
         check_memory(settings, cls.modes[0], backbone, split.train, device, trains_planner)
         return settings, {}
@@ -108,6 +111,8 @@ class Sequential(Preset):
         unknown = self.writer.model.tokenizer.unk_token_id
         if unknown != self.writer.model.end and (lost := sum(s.tokens.count(unknown) for s in seen)):
             run.note(f"The backbone has no token for {lost:,} pieces of the text, and will not write their like.")
+        if self.settings.warm_start and "v" in self.writer.mode and not self.trained:
+            self.writer.warm_up(seen)
         return self.writer.stage(seen, held_out, run.seed)
 
     def _write(self, plans: Sequence[Plan], sampling: Sampling) -> list[Document]:
@@ -268,9 +273,15 @@ def windows(document: Document, most: int) -> list[Document]:
     return [Document(document.units[a:b]) for a, b in pairwise(size * at // count for at in range(count + 1))]
 
 
+def _rounds(settings: LadidaSettings, device: torch.device) -> bool:
+    return settings.tune == "lora" and in_eight_bits(settings.precision, device)
+
+
 def _encoder(source: Pretrained, settings: LadidaSettings, device: torch.device) -> Encoder:
     pooling = None if settings.pooling == "own" else settings.pooling
-    return Encoder(source, device, choose_precision(settings.precision, device), pooling)
+    rough = _rounds(settings, device)
+    dtype = torch.float32 if rough else choose_precision(settings.precision, device)
+    return Encoder(source, device, dtype, pooling, rough)
 
 
 def _inherit(

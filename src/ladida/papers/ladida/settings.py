@@ -38,7 +38,7 @@ def scaled(
     documents: Sequence[Document],
     run: Run,
     device: torch.device,
-    trains_planner: bool,
+    planned: bool,
 ) -> LadidaSettings:
     lengths, on_cpu = [len(document.units) for document in documents], device.type == "cpu"
     if not settings.planner_from:
@@ -49,7 +49,10 @@ def scaled(
             affordable = max(16, int(run.deadline(ENCODING_SHARE) * ENCODED_WORDS / (FEWEST + 2) / words))
             most, reason = min((most, reason), (affordable, "to suit a CPU and this budget"))
         settings = depart(settings, {"max_sentences": most}, chosen, run, reason)
-    if trains_planner and (on_cpu or run.deadline(1) < 60 * SHORT_MINUTES):
+    short = on_cpu or run.deadline(1) < 60 * SHORT_MINUTES
+    if short and planned:
+        settings = depart(settings, {"warm_start": True}, chosen, run, "so that the writer soon reads its vectors")
+    if short and planned and not settings.planner_from:
         width = settings.planner_width if "planner_width" in chosen else NARROW_WIDTH
         planner = {
             "planner_width": width,
@@ -64,7 +67,9 @@ def scaled(
         }
         settings = depart(settings, planner, chosen, run, "so that the planner learns in minutes")
     if on_cpu:
-        writer = {"tune": "decoder", "context_tokens": 64, "dropout": False, "writer_learning_rate": 1e-4}
+        tune = settings.tune if "tune" in chosen else "lora"
+        rate = 1e-3 if tune == "lora" else 1e-4
+        writer = {"tune": tune, "context_tokens": 64, "dropout": False, "writer_learning_rate": rate}
         settings = depart(settings, writer, chosen, run, "to suit a CPU")
     return settings
 
@@ -87,7 +92,7 @@ def check_memory(
     token_bytes = 34 * config.hidden_size * config.num_hidden_layers  # the activations kept for the backward pass
 
     def footprint(s: LadidaSettings) -> float:
-        learning = weights if s.tune == "all" else weights // 3
+        learning = {"all": weights, "decoder": weights // 3, "lora": 0}[s.tune]
         context = min(s.context_tokens, max(words)) if "c" in mode else 0
         rows = s.writer_batch * ((context + sentence) * token_bytes + 12 * sentence * config.vocab_size)
         network = 12 * s.planner_width**2 * s.planner_depth if "v" in mode else 0

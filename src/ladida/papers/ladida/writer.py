@@ -116,6 +116,7 @@ class SentenceDecoder(decoding.Decoder[SentenceRow]):
         self.writer, model = writer, writer.model
         self.vocabulary, self.context = len(model.offsets), sys.maxsize
         self.token_bytes = model.cache_bytes + 48 * model.embedding.weight.shape[1]  # with the encoder's scratch
+        self.unwritten = model.unwritten | ~writer.known.to(model.device)
         self.processors = (
             decoding.ban(model.newline, lambda row: not row.tokens),
             decoding.ban(model.end, lambda row: not (row.tokens or row.may_be_empty)),
@@ -144,4 +145,4 @@ class SentenceDecoder(decoding.Decoder[SentenceRow]):
         model, count = self.writer.model, len(tokens)
         inputs = model.embedding(torch.tensor(tokens, device=model.device)) + self.added[:count]
         states = model.decoder.read(self.memory[:count], self.mask[:count], inputs, self.cache)
-        return model.frozen_head(states[:, -1]).float().masked_fill_(model.unwritten, -torch.inf)
+        return model.frozen_head(states[:, -1]).float().masked_fill_(self.unwritten, -torch.inf)
