@@ -123,9 +123,9 @@ def test_a_value_is_suspect_only_where_people_mostly_have_their_own():
     source += [{"town": f"TOWN{n}", "text": "It fell."} for n in range(100) for _ in range(2)]
     schema, row = stored(read(source).documents), {"town": "NORTH CYTON"}
     wrong = "It fell in Adaton Parish."
-    assert schema.suspects(wrong, row) == ["it says Adaton, but its town is NORTH CYTON"]
-    assert not schema.faults(replace(parse(wrong), fields=row)) and not schema.suspects(wrong, row, len(wrong))
-    assert not schema.suspects("It fell in Cyton Parish, far from Adaton.", row)
+    assert schema.suspects(wrong, row) == (["it says Adaton, but its town is NORTH CYTON"], None)
+    assert not schema.faults(replace(parse(wrong), fields=row)) and not schema.suspects(wrong, row, len(wrong))[0]
+    assert not schema.suspects("It fell in Cyton Parish, far from Adaton.", row)[0]
 
 
 @pytest.mark.parametrize("count", [6, 15, 100])

@@ -308,7 +308,7 @@ class Job:
                 if not (made.document and withholding.withholds(made.id, made.document)):
                     self.made += 1
                     yield made
-            pace.finish(len(batch))
+            pace.finish([plan.index for plan in plans])
         self._sum_up(withholding, pace.done)
 
     def _sum_up(self, withholding: Withholding, done: int) -> None:

@@ -187,14 +187,12 @@ class Schema:
     def faults(self, document: Document) -> list[str]:
         return wording.faults(self.wordings, str(document), document.fields)
 
-    def suspects(self, text: str, row: Row, start: int = 0) -> list[str]:
-        return wording.suspects(self.wordings, text, row, start)
-
-    def sound(self, text: str, row: Row, start: int) -> int | None:
-        """If `text` fills an empty cell after `start`: the end of the last of the row's own values between the two."""
-        if (at := wording.invention(self.wordings, text, row, start)) is None:
-            return None
-        return max([start, *(s.end for s in wording.statements(self.wordings, text, row) if s.end <= at)])
+    def suspects(self, text: str, row: Row, start: int = 0) -> tuple[list[str], int | None]:
+        """With them, if `text` fills an empty cell after `start`: where the row's own values before that place end."""
+        others, at = wording.suspects(self.wordings, text, row, start)
+        if at is None:
+            return others, None
+        return others, max([start, *(s.end for s in wording.statements(self.wordings, text, row) if s.end <= at)])
 
     def statements(self, document: Document) -> list[wording.Statement]:
         return wording.statements(self.wordings, str(document), document.fields)

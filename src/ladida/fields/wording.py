@@ -116,17 +116,19 @@ def faults(wordings: Sequence[Wording], text: str, row: Row) -> list[str]:
     return list(found.values())
 
 
-def suspects(wordings: Sequence[Wording], text: str, row: Row, start: int = 0) -> list[str]:
-    """What people's texts seldom do: give another value, from `start` on, in place of a filled field."""
-    filled = (pair for pair in _unstated(wordings, text, row) if pair[0].phrases(row))
-    found = {w.column.name: wrong for w, own in filled if (wrong := _other(w, text, row, own, w.usual, start))}
-    return list(found.values())
+def suspects(wordings: Sequence[Wording], text: str, row: Row, start: int = 0) -> tuple[list[str], int | None]:
+    """From `start` on: other values in place of filled fields, which people's texts seldom give.
 
-
-def invention(wordings: Sequence[Wording], text: str, row: Row, start: int) -> int | None:
-    """Where `text`, from `start` on, first gives a value for an empty cell, as people's texts hardly ever do."""
-    empty = (pair for pair in _unstated(wordings, text, row) if not pair[0].phrases(row))
-    return min((span[0] for w, own in empty if (span := _rival(w, text, row, own, w.exclusive, start))), default=None)
+    And where it first gives a value for an empty cell, as they hardly ever do.
+    """
+    others: dict[str, str] = {}
+    invented = []
+    for wording, explained in _unstated(wordings, text, row):
+        if not wording.phrases(row):
+            invented.append(_rival(wording, text, row, explained, wording.exclusive, start))
+        elif wrong := _other(wording, text, row, explained, wording.usual, start):
+            others[wording.column.name] = wrong
+    return list(others.values()), min((span[0] for span in invented if span), default=None)
 
 
 def _unstated(wordings: Sequence[Wording], text: str, row: Row) -> Iterator[tuple[Wording, list[Span]]]:

@@ -32,10 +32,10 @@ class FieldReview(Review):
             return verdict
         start = len(earlier := " ".join(markdown(before).split()) + " ")
         text = earlier + verdict.unit.text
+        suspect, sound = self.schema.suspects(text, self.row, start)
         # Left to itself, a writer fills an empty cell in every try, if nearly all of the corpus's texts state it.
-        if (sound := self.schema.sound(text, self.row, start)) is not None:
+        if sound is not None:
             return Verdict(verdict.unit, 1.0, SUSPECT, sound=sound - start)
-        suspect = self.schema.suspects(text, self.row, start)
         return Verdict(verdict.unit, self.tolerance or 1.0, SUSPECT) if suspect else verdict
 
 
@@ -91,7 +91,7 @@ class RecordRow(DocumentRow):
         draft, schema, plan = super().document(), self.aids.schema, self.record
         document = replace(draft, fields=plan.fields, columns=schema.shape, checked=(*draft.checked, CHECK))
         text, wordings = str(document), header.keys(schema)
-        faults, suspects = schema.faults(document), schema.suspects(text, plan.fields)
+        faults, suspects = schema.faults(document), schema.suspects(text, plan.fields)[0]
         unstated = sum(not wordings[key].places(text, plan.fields) for key in plan.facts if key in wordings)
         # People's texts have suspect values too, so one that outlasts its redraws is no doubt.
         others = (doubt for doubt in draft.doubts if not doubt.startswith(SUSPECT))
