@@ -60,6 +60,18 @@ def test_the_full_size_has_the_published_dimensions():
     assert (settings.top_k, settings.temperature, settings.top_p) == (10, 0.8, 1)
 
 
+@pytest.mark.parametrize("layer_norm", [True, False])
+def test_layer_norm_bounds_the_keys_and_what_self_attention_reads(layer_norm):
+    with initialising(0):
+        model = Network(replace(TINY, layer_norm=layer_norm), len(WORDS), "words").eval()
+    block, inputs = model.decoder[0], []
+    for layer in (model.out_of_encoder, block.to_source.out):
+        layer.weight.data *= 1000
+    block.to_self.register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[0]))
+    read(model, SOURCE, TARGET)
+    assert [bool(x.abs().max() < 5) for x in (model.encode(SOURCE).keys, *inputs)] == [layer_norm] * 2
+
+
 def test_each_head_sees_the_null_slot_and_its_stride_of_the_past():
     seen = visible(0, 10, torch.device("cpu"))[0]
     at_nine = [(head[9].nonzero()[:, 0] - 1).tolist() for head in seen]
