@@ -267,6 +267,16 @@ def test_a_doubtful_sentence_is_not_kept_to_fill_a_passage_that_the_model_ends(t
     assert (body_of(written), written.doubts) == (GOOD, ())
 
 
+def test_a_writer_that_keeps_looping_is_soon_left(through, server):
+    """Each new sentence comes after three answers that only say the first one again."""
+    first, loop = said("The pump leaked. The", "length"), [said("The pump leaked. The", "length")] * 3
+    news = [said(f"{text} The", "length") for text in ("We ran.", "Ann came.", "It rained.", "Night fell.")]
+    for exact, requests in ((False, 6), (True, 17)):
+        server.script, server.bodies = [first, *(answer for new in news for answer in (*loop, new))], []
+        assert body_of(through().write(plan_of(5, exact=exact))).startswith("The pump leaked. We ran.")
+        assert len(server.bodies) == requests
+
+
 def test_a_passage_that_stays_short_of_an_exact_length_is_marked(through, server):
     server.script, server.usual = [said(GOOD)], said("")
     assert through().write(plan_of(3, exact=True)).doubts[0].startswith("a passage has 2 of its 3 units")

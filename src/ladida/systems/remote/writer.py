@@ -26,7 +26,7 @@ from ladida.systems.facts.writer import FENCE, LONGEST_HEADING, band, document_o
 from ladida.systems.remote import answers
 from ladida.systems.remote.prompts import Gap, Prompts
 
-TRIES = 4  # answers in a row that give nothing, before a passage is given up
+TRIES = 4  # answers that give nothing, before a passage is given up. They must be in a row if its length is exact
 AT_ONCE = 8  # units that an answer has room for, since all that follows a failed one is written in vain
 REASONING = 4096  # further tokens for a model that has been seen to reason
 _CUE = re.compile(r"^ *\[\d+ sentences?\b.*\n?", re.MULTILINE)
@@ -80,7 +80,7 @@ class Manuscript:
                 fewest = 1  # a model that is pressed to go on after its own ending pads with repeats and contradictions
             if grown >= fewest and ended:
                 break
-            barren = 0 if grown > kept or failed else barren + 1
+            barren = 0 if grown > kept and self.plan.exact else barren + (grown == kept and not failed)
             stalled = not (offered or answer.cut) or (stalled and grown == kept)
             stretch *= 2 if answer.cut and not offered else 1
         if (kept := len(self.units) - first) < fewest and tries:
