@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from ladida.diffusion import process as diffusion
+from ladida.diffusion.prior import DECAY, Prior
 from ladida.systems.adapters.settings import AdapterSettings
-from ladida.systems.default.prior import DECAY, Prior
 
 GAUSSIANS = pytest.mark.parametrize(("mean", "deviation"), [(0, 1), (2, 0.5), (-1, 1.6)])
 

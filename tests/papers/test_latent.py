@@ -52,6 +52,24 @@ def test_undiffused_components_are_drawn_with_the_datas_covariance():
     assert torch.allclose(made.narrow(drawn), narrow, atol=1e-3)
 
 
+@pytest.mark.parametrize(("correlated", "components"), [(True, 4), (True, 0), (False, 4)])
+def test_correlated_noise_makes_a_plans_sentences_as_alike_as_a_documents(correlated, components):
+    rng = np.random.default_rng(0)
+    made = planner(8, planner_components=components, prediction="v", correlated_noise=correlated)
+    made.fit(list(np.float32(0.5**0.5) * sum(rng.standard_normal((2000, n, 8), np.float32) for n in (1, 5))))
+    plans = made.sample([Request(0, index) for index in range(1500)], "space")  # untrained, it keeps its noise
+    pairs = np.array([plan.vectors[:2] for plan in plans if len(plan.vectors) > 1])
+    found = [np.corrcoef(pairs[:, 0, axis], pairs[:, 1, axis])[0, 1] for axis in range(8)]
+    assert np.allclose(found, 0.5 * correlated, atol=0.12)
+
+    noised = []
+    made.network.register_forward_pre_hook(lambda module, given: noised.append(given[0][:, 1:3].detach()))
+    for seed in range(40):
+        made.loss([torch.zeros(5, made.channels)], np.random.default_rng(seed))
+    in_training = torch.corrcoef(torch.cat(noised).transpose(0, 1).flatten(1))[0, 1]
+    assert in_training == pytest.approx(0.5 * correlated, abs=0.08)
+
+
 @pytest.mark.parametrize("changes", [{}, {"eta": 1, "schedule": "cosine"}, {"sampler": "adams", "prediction": "v"}])
 def test_a_plan_depends_on_its_own_request_alone(changes):
     made = planner(**changes)

@@ -5,6 +5,7 @@ It sees standardised vectors, never text. The slots are BOD, the sentences, EOD 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from ladida.core.hardware import autocast
 from ladida.core.randomness import generator
 from ladida.core.settings import Settings, named, ranged, switch
 from ladida.diffusion import process as diffusion
+from ladida.diffusion.prior import Prior
 from ladida.documents.units import SENTENCE
 from ladida.papers.ladida.denoiser import Transformer
 from ladida.plans.plan import Plan, Request, Slot
@@ -22,6 +24,7 @@ from ladida.training.loop import Stage
 SAMPLING_SLOTS = 4096
 CHECKS = 8  # batches in a validation
 FAINTEST = 0.1  # the least spread that a diffused axis is taken to have
+CORRELATED_SLOTS = 20_000  # sentences, on which the noise's correlations are measured
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class PlannerSettings(Settings):
     prediction: str = named("x0", "x0", "v", shape=True)
     schedule: str = named("linear", "linear", "cosine", shape=True)
     self_conditioning: bool = switch(True, shape=True)
+    correlated_noise: bool = switch(False, shape=True)
     loss: str = named("l2", "l2", "l1")
     sampler: str = named("ddim", "ddim", "ddpm", "adams")
     eta: float = ranged(0.0, 0, 1)
@@ -58,7 +62,11 @@ def has_end(plan: Plan) -> bool:
 
 
 class LatentPlanner(nn.Module):
-    """With `planner_components`, only that many principal axes are diffused, and the others are Gaussian."""
+    """With `planner_components`, only that many principal axes are diffused, and the others are Gaussian.
+
+    With `correlated_noise`, noise is as alike from slot to slot as the corpus's vectors are. A small network learns
+    what a sentence is like long before it learns to look at another slot.
+    """
 
     axes: Tensor  # [W, W]: the principal axes as rows, the widest first
     spreads: Tensor
@@ -71,18 +79,32 @@ class LatentPlanner(nn.Module):
         self.register_buffer("axes", torch.eye(rest))
         self.register_buffer("spreads", torch.ones(rest))
         self.network = Transformer(self.slots, self.channels, settings.planner_width, settings.planner_depth).to(device)
+        sizes = {"diffused": self.channels, "rest": width - self.channels} if settings.correlated_noise else {}
+        self.priors: Any = nn.ModuleDict({name: Prior(size, 1) for name, size in sizes.items() if size})
         # Every channel of EOD is `mark`, and of BOD `-mark`: twice as far out as a sentence, and more if they are few.
         self.mark = max(2.0, 12 / self.channels**0.5)
         self.levels = torch.tensor(diffusion.schedule(diffusion.LEVELS, settings.schedule)[:-1])
 
     def fit(self, documents: Sequence[np.ndarray]) -> None:
-        """Finds the principal axes, if they are needed."""
+        """Finds the principal axes and the noise's correlations, if they are needed."""
         if len(self.axes):
             chunks = (np.concatenate(documents[at : at + 256]) for at in range(0, len(documents), 256))
             covariance = sum((x := torch.from_numpy(chunk)).T @ x for chunk in chunks) / sum(map(len, documents))
             variances, axes = torch.linalg.eigh(torch.as_tensor(covariance).double())
             self.axes, self.spreads = axes.T.flip(0).float(), variances.flip(0).clamp(min=0).sqrt().float()
             self.spreads[: self.channels].clamp_(min=FAINTEST)
+        enough = 1 + np.searchsorted(np.cumsum([len(vectors) for vectors in documents]), CORRELATED_SLOTS)
+        for name, prior in self.priors.items():
+            rows = map(torch.from_numpy, documents[:enough])
+            axes = slice(self.channels) if name == "diffused" else slice(self.channels, None)
+            prior.fit([(x @ self.axes[axes].T if len(self.axes) else x, torch.ones(len(x), 1)) for x in rows])
+
+    def _noise(self, rng: np.random.Generator, count: int, slots: int, name: str = "diffused") -> Tensor:
+        """[count, slots, C] on the diffused axes, or on the `rest`."""
+        if name in self.priors:
+            return self.priors[name].noise(rng, count, slots)
+        channels = self.channels if name == "diffused" else len(self.axes) - self.channels
+        return torch.from_numpy(rng.standard_normal((count, slots, channels), np.float32))
 
     def narrow(self, vectors: np.ndarray) -> Tensor:
         """[U, C]: what is diffused of `vectors` [U, W]."""
@@ -91,7 +113,7 @@ class LatentPlanner(nn.Module):
 
     def widen(self, x: Tensor, rng: np.random.Generator) -> np.ndarray:
         if len(self.axes):
-            x = torch.cat([x, _normal(rng, len(x), len(self.axes) - self.channels)], 1) * self.spreads @ self.axes
+            x = torch.cat([x, self._noise(rng, 1, len(x), "rest")[0]], 1) * self.spreads @ self.axes
         return x.numpy().copy()
 
     def frame(self, documents: Sequence[Tensor]) -> Tensor:
@@ -137,7 +159,7 @@ class LatentPlanner(nn.Module):
         settings = self.settings
         data = self.frame([documents[at] for at in rng.integers(len(documents), size=settings.planner_batch)])
         t = self.levels[torch.from_numpy(rng.integers(diffusion.LEVELS, size=(len(data), 1, 1)))]
-        data, noise, t = (y.to(self.device) for y in (data, _normal(rng, *data.shape), t))
+        data, noise, t = (y.to(self.device) for y in (data, self._noise(rng, len(data), self.slots), t))
         x, v = diffusion.diffuse(data, noise, t)
         earlier = torch.zeros_like(x)
         if settings.self_conditioning and rng.random() < 0.5:
@@ -171,7 +193,7 @@ class LatentPlanner(nn.Module):
         earlier = torch.zeros(len(rngs), self.slots, self.channels, device=self.device)
 
         def fresh() -> Tensor:
-            return torch.stack([_normal(rng, self.slots, self.channels) for rng in rngs]).to(self.device)
+            return torch.cat([self._noise(rng, 1, self.slots) for rng in rngs]).to(self.device)
 
         def denoiser(x: Tensor, angle: float) -> Tensor:
             v = self._velocity(x, earlier, t := x.new_full((len(x), 1, 1), angle))
@@ -185,7 +207,3 @@ class LatentPlanner(nn.Module):
             if settings.sampler == "adams":
                 return diffusion.sample(denoiser, fresh(), times).cpu()
             return diffusion.ddim(denoiser, fresh(), times, eta, fresh).cpu()
-
-
-def _normal(rng: np.random.Generator, *shape: int) -> Tensor:
-    return torch.from_numpy(rng.standard_normal(shape, np.float32))

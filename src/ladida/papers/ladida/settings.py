@@ -60,6 +60,7 @@ def scaled(
             "planner_components": 3 * width // 8,
             "prediction": "v",
             "padding": "eod",
+            "correlated_noise": True,
             "planner_learning_rate": min(round(0.25 / width, 4) or 1e-4, 0.005),
             "planner_batch": max(4, BATCH_SLOTS // (settings.max_sentences + 2)),
             "planner_share": 0.15,

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 from ladida.core.randomness import generator
 from ladida.diffusion import process as diffusion
+from ladida.diffusion.prior import Prior
 from ladida.plans.plan import Plan, open_slots
 from ladida.systems.adapters.settings import AdapterSettings
 from ladida.systems.default.denoiser import Denoiser
 from ladida.systems.default.layouts import place_width, places
-from ladida.systems.default.prior import Prior
 from ladida.training.loop import Stage
 
 BATCH_SLOTS = 640
