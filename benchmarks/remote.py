@@ -30,6 +30,7 @@ from ladida.cli.console import Progress
 from ladida.core.randomness import generator
 from ladida.documents.markdown import parse
 from ladida.documents.readers import ReadOptions, read
+from ladida.documents.units import HEADING
 from ladida.engine import gguf_file
 from ladida.engine.export import Tuned
 from ladida.engine.pretrained import fetch
@@ -55,7 +56,8 @@ def prompted(remote, train, seed, index):
     """The peer. Each document has a label at the corpus's rates, and examples of its own with that label.
 
     It has the same review: a repeat is left out, and through completions it is asked again from a doubtful sentence.
-    There it is also asked for a piece at a time, as ours is, so that a loop is soon left behind.
+    There it is also asked for a piece at a time, as ours is, so that a loop is soon left behind. It ends before
+    a heading that it has already written, since it may write that one hundreds of times.
     """
     rng, settings, about = generator(seed, "peer", index), remote.settings, remote.client.writer.about
     label = train[rng.integers(len(train))].label
@@ -73,6 +75,10 @@ def prompted(remote, train, seed, index):
     room = int(1.25 * np.quantile([prompts.tokens(str(document)) for document in train[:200]], 0.9))
     style = {"temperature": settings.temperature, "top_p": settings.top_p}
     review, kept, failures, barren = remote.planner.review(), list(parse(opening).units), 0, 0
+
+    def finished():
+        return {"id": str(index), "text": markdown(kept).strip() or "…", "label": label}
+
     while True:
         so_far, had = markdown(kept).rstrip(" "), len(kept)
         left = max(room - prompts.tokens(so_far), 1)
@@ -85,6 +91,8 @@ def prompted(remote, train, seed, index):
             continue
         units = parse(so_far + (text.lstrip("\n") if so_far[-1:] in ("", "\n") else text)).units
         for unit in units[len(kept) : len(units) - answer.cut]:
+            if unit.kind == HEADING and any(unit.text == earlier.text for earlier in kept):
+                return finished()
             with remote.lock:
                 verdict = review(kept, unit) if review else Verdict(unit)
             if not verdict.doubt:
@@ -96,7 +104,7 @@ def prompted(remote, train, seed, index):
         else:
             barren = 0 if len(kept) > had else barren + 1
             if not (answer.cut and piece < left and barren < TRIES):
-                return {"id": str(index), "text": markdown(kept).strip() or "…", "label": label}
+                return finished()
 
 
 def compare(arguments):
