@@ -14,8 +14,9 @@ so its tokens a second flatter it. `export` compares greedy text.
 
 import argparse
 import json
+import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from pathlib import Path
 
@@ -113,11 +114,16 @@ def compare(arguments):
     model, out = connected(arguments, () if arguments.no_examples else train), arguments.out
     job, peer = Job(model, arguments.n, seed=arguments.seed, progress=Progress()), out / "prompted.jsonl"
     out.mkdir(parents=True, exist_ok=True)
-    done = len(peer.read_text().splitlines()) if peer.exists() else 0
+    done = {int(json.loads(line)["id"]) for line in peer.read_text().splitlines()} if peer.exists() else set()
     job.save(out / "planned.jsonl", resume=True)
     with ThreadPoolExecutor(arguments.parallel) as pool, peer.open("a") as file:
-        for record in pool.map(lambda at: prompted(model.preset, train, arguments.seed, at), range(done, arguments.n)):
-            print(json.dumps(record), file=file, flush=True)
+        wanted = (at for at in range(arguments.n) if at not in done)
+        futures = [pool.submit(prompted, model.preset, train, arguments.seed, at) for at in wanted]
+        for future in as_completed(futures):  # so that one that is slow, or fails, loses none of the others
+            print(future.exception() or json.dumps(future.result()), file=sys.stderr if future.exception() else file)
+            file.flush()
+    if failed := sum(bool(future.exception()) for future in futures):
+        sys.exit(f"{failed} of the peer's documents failed. The same command writes only those.")
     sets = {name: read(out / f"{name}.jsonl").documents for name in ("planned", "prompted")}
     table = evaluate(sets, test, train=train, metrics=METRICS)
     for name, scores in table.sets.items():
