@@ -93,7 +93,7 @@ class LatentPlanner(nn.Module):
             variances, axes = torch.linalg.eigh(torch.as_tensor(covariance).double())
             self.axes, self.spreads = axes.T.flip(0).float(), variances.flip(0).clamp(min=0).sqrt().float()
             self.spreads[: self.channels].clamp_(min=FAINTEST)
-        enough = 1 + np.searchsorted(np.cumsum([len(vectors) for vectors in documents]), CORRELATED_SLOTS)
+        enough = 1 + int(np.searchsorted(np.cumsum([len(vectors) for vectors in documents]), CORRELATED_SLOTS))
         for name, prior in self.priors.items():
             rows = map(torch.from_numpy, documents[:enough])
             axes = slice(self.channels) if name == "diffused" else slice(self.channels, None)

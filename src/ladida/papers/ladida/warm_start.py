@@ -22,7 +22,7 @@ def blending(vectors: Sequence[np.ndarray], sentences: Sequence[Sequence[int]], 
     counts = np.bincount(np.fromiter(chain(*sentences), np.int64), minlength=len(embeddings))
     weights = torch.from_numpy(np.log(counts.sum() / counts.clip(1)) - COMMON).clamp(min=LIGHTEST).float()
     embeddings, width = embeddings.cpu().float(), len(vectors[0])
-    embeddings = embeddings - embeddings[counts > 0].mean(0)
+    embeddings = embeddings - embeddings[torch.from_numpy(counts > 0)].mean(0)
     gram, cross = (torch.zeros(width, size, dtype=torch.float64) for size in (width, embeddings.shape[1]))
     for at in range(0, len(vectors), CHUNK):
         x, some = torch.from_numpy(np.array(vectors[at : at + CHUNK], np.float32)), sentences[at : at + CHUNK]
