@@ -120,8 +120,10 @@ def compare(arguments):
         wanted = (at for at in range(arguments.n) if at not in done)
         futures = [pool.submit(prompted, model.preset, train, arguments.seed, at) for at in wanted]
         for future in as_completed(futures):  # so that one that is slow, or fails, loses none of the others
-            print(future.exception() or json.dumps(future.result()), file=sys.stderr if future.exception() else file)
-            file.flush()
+            if error := future.exception():
+                print(error, file=sys.stderr)
+            else:
+                print(json.dumps(future.result()), file=file, flush=True)
     if failed := sum(bool(future.exception()) for future in futures):
         sys.exit(f"{failed} of the peer's documents failed. The same command writes only those.")
     sets = {name: read(out / f"{name}.jsonl").documents for name in ("planned", "prompted")}

@@ -31,7 +31,12 @@ def in_epochs(items: Sequence[T], seed: int, purpose: str = "epoch") -> Callable
     return lambda number: items[order(number // len(items))[number % len(items)]]
 
 
+def leading(rows: Sequence[T], size: Callable[[T], int], budget: int) -> list[T]:
+    """The first rows, up to the one with which their sizes reach `budget`."""
+    return list(rows[: 1 + int(np.searchsorted(np.cumsum([size(row) for row in rows]), budget))])
+
+
 def to_check(rows: Sequence[T], size: Callable[[T], int], budget: int) -> list[T]:
     """A random choice, the same in every run, of just enough rows for their sizes to reach `budget`."""
     shuffled = [rows[at] for at in generator(0, "writer check").permutation(len(rows))]
-    return shuffled[: 1 + np.searchsorted(np.cumsum([size(row) for row in shuffled]), budget)]
+    return leading(shuffled, size, budget)

@@ -36,6 +36,7 @@ from ladida.plans.plan import Plan, Request, one_line
 from ladida.plans.points import as_layout, cleaned
 from ladida.systems.interfaces import Scores
 from ladida.systems.preset import Preset, blank_plans, perplexity, refuse_empty
+from ladida.training.batching import leading
 from ladida.training.loop import Stage
 from ladida.training.run import READING_SHARE, Run
 from ladida.training.sizes import LEARNING_BYTES, depart, require_fit
@@ -393,7 +394,7 @@ def _totals(scores: Scores) -> np.ndarray:
 
 def _first(documents: Sequence[Document]) -> Sequence[Document]:
     """Whole documents, of about `FIGURE_UNITS` units in all: an excerpt would have another outline, and a false end."""
-    return documents[: 1 + int(np.searchsorted(np.cumsum([len(d.units) for d in documents]), FIGURE_UNITS))]
+    return leading(documents, lambda document: len(document.units), FIGURE_UNITS)
 
 
 def _census(documents: Sequence[Document], run: Run) -> Census:

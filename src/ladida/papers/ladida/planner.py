@@ -19,6 +19,7 @@ from ladida.diffusion.prior import Prior
 from ladida.documents.units import SENTENCE
 from ladida.papers.ladida.denoiser import Transformer
 from ladida.plans.plan import Plan, Request, Slot
+from ladida.training.batching import leading
 from ladida.training.loop import Stage
 
 SAMPLING_SLOTS = 4096
@@ -93,9 +94,8 @@ class LatentPlanner(nn.Module):
             variances, axes = torch.linalg.eigh(torch.as_tensor(covariance).double())
             self.axes, self.spreads = axes.T.flip(0).float(), variances.flip(0).clamp(min=0).sqrt().float()
             self.spreads[: self.channels].clamp_(min=FAINTEST)
-        enough = 1 + int(np.searchsorted(np.cumsum([len(vectors) for vectors in documents]), CORRELATED_SLOTS))
         for name, prior in self.priors.items():
-            rows = map(torch.from_numpy, documents[:enough])
+            rows = map(torch.from_numpy, leading(documents, len, CORRELATED_SLOTS))
             axes = slice(self.channels) if name == "diffused" else slice(self.channels, None)
             prior.fit([(x @ self.axes[axes].T if len(self.axes) else x, torch.ones(len(x), 1)) for x in rows])
 

@@ -33,6 +33,7 @@ from ladida.plans.plan import Plan, Request, layout_of, one_line
 from ladida.storage import folder
 from ladida.storage.migrations import migrated
 from ladida.systems.preset import Preset, Unplanned, excerpts, perplexity, refuse_empty
+from ladida.training.batching import leading
 from ladida.training.loop import Stage
 from ladida.training.run import ENCODING_SHARE, Run
 from ladida.training.sizes import depart
@@ -97,7 +98,7 @@ class Sequential(Preset):
                 f"Each window is learned, and counted from here on, as a document: {len(train):,} in all."
             )
         enough = CPU_VALID_UNITS if self.device.type == "cpu" else VALID_UNITS
-        held_out = prepare(valid[: 1 + np.searchsorted(np.cumsum([len(d.units) for d in valid]), enough)])
+        held_out = prepare(leading(valid, lambda document: len(document.units), enough))
         parts = run.sample("encoding" if "encoder" in self.needs else "reading", train, ENCODING_SHARE, prepare)
         seen = [window for part in parts for window in part]
         if extra := sum(len(d.units) for d, _ in seen) - sum(len(d.units) for d in train[: len(parts)]):
