@@ -16,8 +16,8 @@ import argparse
 import json
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,7 @@ import urllib3
 from ladida import Ladida, RemoteWriter
 from ladida.bulk import Job
 from ladida.cli.console import Progress
+from ladida.core.errors import LadidaError
 from ladida.core.randomness import generator
 from ladida.documents.markdown import parse
 from ladida.documents.readers import ReadOptions, read
@@ -116,16 +117,21 @@ def compare(arguments):
     out.mkdir(parents=True, exist_ok=True)
     done = {int(json.loads(line)["id"]) for line in peer.read_text().splitlines()} if peer.exists() else set()
     job.save(out / "planned.jsonl", resume=True)
-    with ThreadPoolExecutor(arguments.parallel) as pool, peer.open("a") as file:
-        wanted = (at for at in range(arguments.n) if at not in done)
-        futures = [pool.submit(prompted, model.preset, train, arguments.seed, at) for at in wanted]
-        for future in as_completed(futures):  # so that one that is slow, or fails, loses none of the others
-            if error := future.exception():
-                print(error, file=sys.stderr)
-            else:
-                print(json.dumps(future.result()), file=file, flush=True)
-    if failed := sum(bool(future.exception()) for future in futures):
-        sys.exit(f"{failed} of the peer's documents failed. The same command writes only those.")
+
+    def attempt(index):
+        try:
+            return prompted(model.preset, train, arguments.seed, index)
+        except LadidaError as error:
+            print(error, file=sys.stderr)
+
+    wanted = [at for at in range(arguments.n) if at not in done]
+    # Each is saved as it finishes. The threads are daemons, so Ctrl-C waits for none of them.
+    with ThreadPool(arguments.parallel) as pool, peer.open("a") as file:
+        for record in filter(None, pool.imap_unordered(attempt, tuple(wanted))):
+            print(json.dumps(record), file=file, flush=True)
+            wanted.remove(int(record["id"]))
+    if wanted:
+        sys.exit(f"{len(wanted)} of the peer's documents failed. The same command writes only those.")
     sets = {name: read(out / f"{name}.jsonl").documents for name in ("planned", "prompted")}
     table = evaluate(sets, test, train=train, metrics=METRICS)
     for name, scores in table.sets.items():
@@ -164,8 +170,8 @@ def load(arguments):
     client.pool.request, bare = timed(client.pool.request), timed(pool.request)
     measure("ladida", lambda: model.generate(arguments.n, seed=arguments.seed, sentences=arguments.sentences))
     sent, headers = sorted(spans), {"Content-Type": "application/json"}
-    with ThreadPoolExecutor(arguments.parallel) as threads:
-        measure("bare", lambda: list(threads.map(lambda s: bare("POST", s[2], body=s[3], headers=headers), sent)))
+    with ThreadPool(arguments.parallel) as threads:
+        measure("bare", lambda: threads.map(lambda s: bare("POST", s[2], body=s[3], headers=headers), sent, 1))
 
 
 def export(arguments):
