@@ -12,6 +12,12 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="the device of test_device.py")
 
 
+def pytest_configure(config):
+    """The other tests are of the CPU's path, which `auto` would not take on a machine with a GPU."""
+    if config.getoption("device") == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["LADIDA_CACHE"] = str(tmp_path_factory.mktemp("cache"))

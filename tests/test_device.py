@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 import tiny
+import torch
 
 from ladida import Draft, Ladida
+from ladida.core.hardware import choose_device
 from ladida.documents.markdown import parse
 
 
@@ -49,3 +51,14 @@ def test_a_reroll_leaves_the_other_sentences(trained, device, tmp_path):
     (path := tmp_path / "report.md").write_text(text := tiny.reports(1)[0])
     Draft(path, model).reroll(2, seed=0)
     assert parse(path.read_text()).units[2:] == parse(text).units[2:]
+
+
+def test_cuda_does_without_cudnns_attention(monkeypatch, request):
+    before = torch.backends.cuda.cudnn_sdp_enabled()
+    request.addfinalizer(lambda: torch.backends.cuda.enable_cudnn_sdp(before))
+    torch.backends.cuda.enable_cudnn_sdp(True)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    choose_device("cpu")
+    assert torch.backends.cuda.cudnn_sdp_enabled()
+    choose_device("auto")
+    assert not torch.backends.cuda.cudnn_sdp_enabled()

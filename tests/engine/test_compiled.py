@@ -125,7 +125,7 @@ def test_a_shared_beginning_is_read_only_where_it_is_new(model, monkeypatch):
     compiled, first, second = model.compiled(), tokens(150), tokens(100) + tokens(20, 1)
     exact, texts, counts, read = whole(model, [*second, 7])[-1], [compiled.text(1), compiled.text(1)], [], compiled.read
     compiled.begin(texts, first)
-    monkeypatch.setattr(compiled, "read", lambda some: counts.append(len(some[0][1])) or read(some))
+    monkeypatch.setattr(network.Network, "read", lambda _, some: counts.append(len(some[0][1])) or read(some))
     compiled.begin(texts, second)
     assert counts == [20]
     assert torch.equal(read([(text, [7], 1) for text in texts]), torch.stack([exact, exact]))
@@ -198,7 +198,7 @@ def test_a_row_that_ends_is_replaced_at_once_and_no_text_changes(model, monkeypa
 
 def test_a_trained_model_writes_its_corpus_shape_through_the_kernels(folder, facts_settings, monkeypatch):
     settings = facts_settings | {"backbone": folder, "precision": "auto"}
-    trained = Ladida.train(tiny.named_reports(60), steps=40, size="small", settings=settings)
+    trained = Ladida.train(tiny.named_reports(60), steps=40, size="small", settings=settings, device="cpu")
     passes = counting_passes(monkeypatch)
     documents = trained.generate(3, seed=1)
     assert passes

@@ -91,7 +91,7 @@ def test_folders_keep_tied_weights_once_and_of_lora_nothing_else(folders, models
     network = models["gpt2"].preset.network.model
     assert network.lm_head.weight is network.transformer.wte.weight
     weights = stored(folders["gpt2"])
-    assert torch.equal(weights["writer.learned.transformer:wte:weight"], network.lm_head.weight)
+    assert torch.equal(weights["writer.learned.transformer:wte:weight"], network.lm_head.weight.cpu())
     assert sum(x.numel() for name, x in weights.items() if name != "lengths") == network.num_parameters()
     assert {name for name in stored(folders["opt-lora"]) if ":lora_" not in name} == {"lengths"}
 

@@ -21,7 +21,8 @@ Units = list[str] | None
 def edit(
     file: Annotated[Path, typer.Argument(help="A Markdown or text file, which is changed in place.")],
     model: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A folder, a hub id or starter-large. [default: starter]")
+        str | None,
+        typer.Option("--model", metavar="MODEL", help="A folder, a hub id or starter-large. [default: starter]"),
     ] = None,
     show: Annotated[bool, typer.Option("--show", help="List the units by number. A * marks a pin.")] = False,
     facts: Annotated[bool, typer.Option("--facts", help="List the names and figures that it repeats.")] = False,

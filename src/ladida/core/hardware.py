@@ -27,6 +27,8 @@ def choose_device(name: str = "auto") -> torch.device:
     numbered = re.fullmatch(r"cuda:(0|[1-9][0-9]{0,2})", name)
     if name not in present and not (numbered and int(numbered[1]) < torch.cuda.device_count()):
         raise LadidaError(f"--device {name}: this machine has no such device. Use auto, {' or '.join(present)}.")
+    if name.startswith("cuda"):  # cuDNN compiles its attention anew for each shape, and ours change at every step
+        torch.backends.cuda.enable_cudnn_sdp(False)
     return torch.device(name)
 
 

@@ -40,7 +40,7 @@ class Encoder:
             if pooling:
                 modules = [self.model[0], Pooling(self.model[0].get_embedding_dimension(), pooling)]
                 self.model = SentenceTransformer(modules=modules, device=str(device))
-        self.batch = 32
+        self.batch = 32 if device.type == "cpu" else 256
         if rough and device.type == "cpu":
             self._round()
 

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
 from ladida.core.hardware import autocast
 from ladida.core.randomness import generator
@@ -20,8 +19,8 @@ from ladida.plans.plan import one_line, separator
 from ladida.training.batching import batches, in_epochs, to_check
 from ladida.training.loop import Stage, dropping
 
-SCORED_TOKENS = 1024  # at once
-CPU_GROUP_TOKENS, GROUP_TOKENS = 224, 4096  # of a batch's parts, each of like lengths: a CPU pays for all padding
+CPU_SCORED_TOKENS, SCORED_TOKENS = 1024, 4096  # at once
+CPU_GROUP_TOKENS, GROUP_TOKENS = 224, 8192  # of a batch's parts, each of like lengths: a CPU pays for all padding
 CHECKED_BATCHES = 3  # in a validation on a CPU
 GAIN, LORA_GAIN = 10, 1  # of the projection, in spreads of an embedding. LoRA's learning rate is ten times higher
 WARM = {"v": 1.5, "cv": 0.7}  # the spread of a warm start's projected vectors, in the same unit
@@ -111,7 +110,10 @@ class Vec2Seq(nn.Module):
         return model.embedding(tokens.clamp(min=0)), tokens >= 0, vectors
 
     def padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
-        return pad_sequence([torch.tensor(row) for row in rows], True, -1).to(self.model.device)
+        table = np.full((len(rows), max(map(len, rows))), -1)
+        for line, row in zip(table, rows, strict=True):
+            line[: len(row)] = row
+        return torch.from_numpy(table).to(self.model.device)
 
     def negative_log_likelihood(
         self, groups: Sequence[Sequence[Sentence]], among: tuple[nn.Module, Tensor] | None = None
@@ -136,7 +138,8 @@ class Vec2Seq(nn.Module):
     @torch.no_grad()
     def score(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
         scores = [np.zeros(0, np.float32)] * len(sentences)
-        for batch in batches(list(map(self._size, sentences)), SCORED_TOKENS):
+        most = CPU_SCORED_TOKENS if self.model.device.type == "cpu" else SCORED_TOKENS
+        for batch in batches(list(map(self._size, sentences)), most):
             values = self.negative_log_likelihood([[sentences[at] for at in batch]]).cpu()
             for at, part in zip(batch, values.split([len(sentences[at].tokens) + 1 for at in batch]), strict=True):
                 scores[at] = part.numpy()
