@@ -83,8 +83,14 @@ def test_ladida_writes_every_table_and_resumes(here, trained, tiny_backbone, tin
     assert run(command) == 0
     assert (trained, (here / "out/results.md").read_text()) == ([], page)
     (here / "out/seed-0/flat.json").unlink()
+    precisions, measure = [], ladida._measure
+    monkeypatch.setattr(
+        ladida,
+        "_measure",
+        lambda name, m, *rest: precisions.append(m.preset.settings.precision) or measure(name, m, *rest),
+    )
     assert run(command) == 0
-    assert trained == []  # its model was kept
+    assert (trained, precisions) == ([], ["float32"])  # its model was kept, and is measured as it was asked to be
     assert row(section((here / "out/results.md").read_text(), "Quality"), "`flat`") == row(quality, "`flat`")
 
 

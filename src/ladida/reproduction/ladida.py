@@ -51,11 +51,9 @@ SCORED_SHARE, SCORED_UNITS = 0.25, 64  # as many real documents as that share of
 
 def reproduce(study: Study, settings: Settings, data_set: str | None) -> str:
     """The results page. Beside it go `report.html`, with the figures, and the rating sheets."""
-    people = halve(study.corpus.test)[0]
-    real = [replace(d, units=d.units[:SCORED_UNITS]) for d in people[: max(2, round(SCORED_SHARE * study.documents))]]
-    seeds, tables = [], []
+    seeds, tables, real = [], [], _scored(study)
     for seed in range(study.seeds):
-        seeds.append(found := study.measured(seed, lambda name, model: _measure(name, model, real, study.documents)))
+        seeds.append(found := measured(study, seed))
         sets = {name: list(map(parse, result["texts"])) for name, result in found.items() if "texts" in result}
         train, test = study.corpus.train, study.corpus.test
         tables.append(evaluate(sets, test, train=train, metrics=METRICS, settings=settings, report=study.progress))
@@ -84,6 +82,17 @@ def reproduce(study: Study, settings: Settings, data_set: str | None) -> str:
         *pages.training(seeds),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def measured(study: Study, seed: int) -> dict[str, dict[str, Any]]:
+    """Trains and measures each system that the study's folder lacks."""
+    real = _scored(study)
+    return study.measured(seed, lambda name, model: _measure(name, model, real, study.documents))
+
+
+def _scored(study: Study) -> list[Document]:
+    people = halve(study.corpus.test)[0][: max(2, round(SCORED_SHARE * study.documents))]
+    return [replace(document, units=document.units[:SCORED_UNITS]) for document in people]
 
 
 def _measure(name: str, model: Ladida, real: Sequence[Document], count: int) -> dict[str, Any]:

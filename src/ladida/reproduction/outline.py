@@ -37,12 +37,7 @@ MATCHED_UNITS = 20  # of each document, for prompt relevance
 
 def reproduce(study: Study) -> str:
     """The results page. Beside it go the rating sheets."""
-    real = [replace(document, prompt=prompt_of(document)) for document in study.corpus.test[: study.documents]]
-
-    def measure(name: str, model: Ladida) -> dict[str, Any]:
-        return _measure(name, model, real) | _unigram(model.preset, study.corpus.train, real)
-
-    seeds = [study.measured(seed, measure) for seed in range(study.seeds)]
+    seeds = [measured(study, seed) for seed in range(study.seeds)]
     sources = [("prompt-conv", "texts"), (BASE, "texts"), (BASE, "from outlines")]
     if {name for name, _ in sources} <= seeds[0].keys() and not (study.folder / "ratings").exists():
         texts = ([parse(text) for text in seeds[0][name][key]] for name, key in sources)
@@ -51,7 +46,7 @@ def reproduce(study: Study) -> str:
     theirs = [[f"*{name}, published*", *(f"*{x}*" for x in row)] for name, row in published.OUTLINE_RATINGS.items()]
     parts = [
         *pages.opening("The experiments of Drissi et al.", study, seeds),
-        *_perplexities(seeds, len(real)),
+        *_perplexities(seeds, len(study.corpus.test[: study.documents])),
         *_from_prompts(seeds),
         *_next_steps(seeds),
         "## Ratings by people (Table 2)",
@@ -68,6 +63,16 @@ def reproduce(study: Study) -> str:
         *pages.training(seeds),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def measured(study: Study, seed: int) -> dict[str, dict[str, Any]]:
+    """Trains and measures each system that the study's folder lacks."""
+    real = [replace(document, prompt=prompt_of(document)) for document in study.corpus.test[: study.documents]]
+
+    def measure(name: str, model: Ladida) -> dict[str, Any]:
+        return _measure(name, model, real) | _unigram(model.preset, study.corpus.train, real)
+
+    return study.measured(seed, measure)
 
 
 def _measure(name: str, model: Ladida, real: Sequence[Document]) -> dict[str, Any]:

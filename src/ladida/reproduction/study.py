@@ -177,7 +177,7 @@ class Study:
         checkpoint = path.with_name(f"{name}.checkpoint")
         if (path / folder.CONFIG).exists():
             checkpoint.unlink(missing_ok=True)
-            return Ladida.load(path, device=self.device)
+            return Ladida.load(path, device=self.device, settings={"precision": system.settings.get("precision")})
         lender = {"planner_from": str(self.place(seed) / system.planner_of)} if system.planner_of else {}
         model = Ladida.train(
             self.corpus.train,
