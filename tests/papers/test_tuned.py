@@ -92,6 +92,7 @@ def test_windows_score_every_token_once(windows):
         found = windows(Text(np.zeros(size), np.zeros(size), 1), context)
         assert [at for window in found for at in range(window.start, window.stop)] == list(range(size))
         assert all(0 <= window.first <= window.start < window.stop <= window.first + context for window in found)
+        assert all(window.first < window.start for window in found[1:])
 
 
 @pytest.mark.parametrize("marked", [False, True])

@@ -34,9 +34,13 @@ class Window:
 
 
 def even_windows(text: Text, context: int) -> list[Window]:
-    """For training: each token once, in windows of one size, so that no end token is left without its context."""
-    edges = np.linspace(0, len(text.tokens), math.ceil(len(text.tokens) / context) + 1).round().astype(int)
-    return [Window(text, start, start, stop) for start, stop in pairwise(edges.tolist())]
+    """For training: each token once, in windows of one size, so that no end token is left without its context.
+
+    Only the first is scored at its first place. Otherwise a writer may learn to begin in the middle of a text.
+    """
+    later = len(text.tokens) - 1
+    edges = np.linspace(0, later, max(1, math.ceil(later / (context - 1))) + 1).round().astype(int)
+    return [Window(text, first, first and first + 1, last + 1) for first, last in pairwise(edges.tolist())]
 
 
 def sliding_windows(text: Text, context: int) -> list[Window]:
@@ -125,7 +129,7 @@ class Writer(nn.Module):
             [window for text in side for window in even_windows(text, self.network.context)] for side in (train, valid)
         )
         groups = batches([len(window) for window in seen], batch_tokens)
-        typical = sum(map(len, seen)) / len(groups)
+        typical = sum(len(text.tokens) for text in train) / len(groups)
         checked, group = to_check(unseen, len, VALID_BATCHES * batch_tokens), in_epochs(groups, seed)
 
         def loss(batch: int) -> Tensor:
