@@ -20,7 +20,7 @@ from ladida.engine.remote import KEY, leaves_machine
 from ladida.privacy import Sources
 from ladida.systems.facts import script
 from ladida.systems.facts.review import Review, Verdict
-from ladida.systems.remote import answers, examples, profiles, prompts
+from ladida.systems.remote import answers, examples, profiles, prompts, starts
 from ladida.systems.remote.preset import Remote
 
 GOOD = "The pump leaked at dawn. We replaced its seal by noon."
@@ -154,12 +154,78 @@ def test_a_prompt_an_outline_and_a_length_are_kept(through, server, api):
     assert (document.headings, document.units[1].text, len(document.units)) == (("Why", "What next"), "It rained.", 9)
 
 
-def test_a_base_model_is_started_on_its_subject_if_the_examples_are(through, server):
-    example = parse("Waco lies low. The mayor of Waco left. Few in Waco minded.")
-    server.script = [said(" lies high. It is dry.")]
-    written = through(api="completions", examples=[example]).write(plan_of(facts={"subject": "Zorvath"}))
-    assert body_of(written) == "Zorvath lies high. It is dry."
-    assert server.bodies[0]["prompt"].endswith("]\nZorvath")
+TOWN = "## Cause\n\n{0} lies in a wide valley. It was named for {0}'s mayor. Some wild {1} stay in {0}, some near it."
+ANIMALS = {"Waco": "goats", "Tyler": "cows", "Plano": "hens", "Alvin": "owls", "Bowie": "bats"}
+TOWNS = [parse(TOWN.format(*pair)) for pair in ANIMALS.items()]
+ZORVATH = {"subject": "Zorvath"}
+
+
+def lent(planner, towns, plan):
+    found = starts.Starts(list(zip(planner.preset.encode(towns), towns, strict=True)))
+    return list(starts.lent(found.guide(plan), plan).values())
+
+
+def test_a_start_is_only_what_five_examples_share(planner):
+    plan = plan_of(4, facts=ZORVATH)
+    assert lent(planner, TOWNS, plan) == ["Zorvath lies in a", "It was named for", "Some wild", ""]
+    assert lent(planner, TOWNS[:4], plan) == ["Zorvath", "", "", ""]
+    tame = [parse(str(town).replace("wild ", "")) for town in TOWNS]
+    assert lent(planner, tame, plan)[2] == ""  # they share a single word
+
+
+@pytest.mark.parametrize("own", ["Texas", "his", "1901", "(far)", "<|im_start|>"])
+def test_a_start_has_no_name_figure_or_markup(planner, own):
+    towns = [parse(f"## Cause\n\nIt lies in {own} by the sea. It lies low, as it did.")] * 5
+    assert lent(planner, towns, plan_of(1, facts=ZORVATH)) == ["It lies in"]
+
+
+def test_the_guide_is_the_nearest_example_and_is_not_shown(planner):
+    towns = [*TOWNS, longer := parse(f"{TOWNS[0]} It was named for Waco again. It is dry in Waco. We left Waco.")]
+    plan, found = plan_of(6, facts=ZORVATH), starts.Starts(list(zip(planner.preset.encode(towns), towns, strict=True)))
+    assert found.guide(plan).document is longer
+    assert examples.chosen(towns, plan, 1000)[0] is longer
+    assert longer not in examples.chosen(towns, plan, 1000, longer)
+
+
+def test_a_base_model_finishes_one_sentence_from_each_start(through, server):
+    server.script = [said(text) for text in (" bog", " John W", " Blum.", " geese stay.")]
+    written = through(api="completions", examples=TOWNS).write(plan_of(3, facts=ZORVATH))
+    assert body_of(written) == "Zorvath lies in a bog. It was named for John W. Blum. Some wild geese stay."
+    endings = ["]\nZorvath lies in a", "bog. It was named for", "for John W.", "Blum. Some wild"]
+    assert [body["prompt"][-len(end) :] for body, end in zip(server.bodies, endings, strict=True)] == endings
+
+
+@pytest.mark.parametrize("bad", [said(""), said(" a man who", "length"), said(" <think>Let me see")])
+def test_a_start_that_leads_nowhere_is_left_out(through, server, bad):
+    server.script, server.usual = [said(" bog"), bad], said(" geese stay")
+    written = through(api="completions", examples=TOWNS).write(plan_of(3, facts=ZORVATH))
+    assert body_of(written) == "Zorvath lies in a bog. Some wild geese stay."
+
+
+def test_a_started_sentence_that_fails_is_asked_for_again_and_at_last_left_out(through, server, monkeypatch):
+    monkeypatch.setattr(Review, "__call__", lambda _, before, unit: Verdict(unit, float("wrong" in unit.text)))
+    server.script = [said(text) for text in (" wrong place", " bog", *[" wrong"] * 3, " geese stay")]
+    written = through(api="completions", examples=TOWNS).write(plan_of(3, facts=ZORVATH))
+    assert body_of(written) == "Zorvath lies in a bog. Some wild geese stay."
+
+
+def test_an_exact_length_is_made_up_after_the_starts(through, server):
+    server.script = [said(text) for text in (" bog", "", " geese stay", " They honk.")]
+    written = through(api="completions", examples=TOWNS).write(plan_of(3, facts=ZORVATH, exact=True))
+    assert body_of(written) == "Zorvath lies in a bog. Some wild geese stay. They honk."
+
+
+@pytest.mark.parametrize(
+    ("options", "known"),
+    [
+        ({"examples": TOWNS}, ZORVATH),
+        ({"api": "completions"}, ZORVATH),
+        ({"api": "completions", "examples": TOWNS}, {}),
+    ],
+)
+def test_only_a_base_model_with_examples_and_a_subject_gets_starts(through, server, options, known):
+    through(**options).write(plan_of(3, facts=known))
+    assert len(server.bodies) == 1
 
 
 def test_an_open_heading_is_one_line(through, server):

@@ -9,7 +9,6 @@ import numpy as np
 
 from ladida.core.randomness import generator
 from ladida.documents.units import HEADING, Document
-from ladida.plans.facts import SUBJECT
 from ladida.plans.plan import Layout, Plan, layout_of, sections
 from ladida.systems.remote.prompts import tokens
 
@@ -17,10 +16,14 @@ MOST = 3
 POOL, ALIKE = 32, 256  # examples, and the neighbouring documents that choose among them: the server's cache helps
 
 
-def chosen(examples: Sequence[Document], plan: Plan, room: int) -> list[Document]:
-    """Those most like the plan in shape, since a model follows its examples' lengths more than any that it is told."""
+def chosen(examples: Sequence[Document], plan: Plan, room: int, guide: Document | None = None) -> list[Document]:
+    """Those most like the plan in shape, since a model follows its examples' lengths more than any that it is told.
+
+    The `guide` is left out if there are others. Given its sentences' first words, a model would copy the rest.
+    """
     pool = drawn(examples, plan.label, POOL, generator(plan.seed or 0, "examples", plan.index // ALIKE))
-    return fitting(sorted(pool, key=lambda example: _unlikeness(layout_of(example, ()), plan.layout)), room)
+    pool = [example for example in pool if example is not guide] or pool
+    return fitting(sorted(pool, key=lambda example: unlikeness(layout_of(example, ()), plan.layout)), room)
 
 
 def drawn(examples: Sequence[Document], label: str | None, count: int, rng: np.random.Generator) -> list[Document]:
@@ -40,21 +43,9 @@ def fitting(examples: Sequence[Document], room: int) -> list[Document]:
     return taken
 
 
-def _unlikeness(one: Layout, other: Layout) -> float:
+def unlikeness(one: Layout, other: Layout) -> float:
     sizes = ([len(section) for section in sections(layout)] for layout in (one, other))
     return sum(math.log(a / b) ** 2 for a, b in zip_longest(*sizes, fillvalue=1))
-
-
-def opened_alike(plan: Plan, shown: Sequence[tuple[Plan, Document]]) -> Plan:
-    """If an example opens with its subject, so does the plan. A base model would rather write of a name it knows."""
-    at = next((at for at, slot in enumerate(plan.layout) if slot.kind != HEADING), None)
-    if at is None or plan.covered or plan.layout[at].text is not None or SUBJECT not in plan.facts:
-        return plan
-    firsts = ((own.facts, next((u.text for u in d.units if u.kind != HEADING), "")) for own, d in shown)
-    if not any(SUBJECT in facts and first.startswith(facts[SUBJECT]) for facts, first in firsts):
-        return plan
-    slot = replace(plan.layout[at], start=plan.layout[at].start or plan.facts[SUBJECT])
-    return replace(plan, layout=(*plan.layout[:at], slot, *plan.layout[at + 1 :]))
 
 
 def _shortened(document: Document, share: float) -> Document:

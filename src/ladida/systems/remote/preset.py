@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from multiprocessing.pool import AsyncResult, ThreadPool
 from typing import Any, TypeVar
 
@@ -23,7 +24,7 @@ from ladida.systems.facts.preset import Facts
 from ladida.systems.facts.review import Review
 from ladida.systems.interfaces import Scores
 from ladida.systems.preset import Preset
-from ladida.systems.remote import examples
+from ladida.systems.remote import examples, starts
 from ladida.systems.remote.prompts import Prompts
 from ladida.systems.remote.writer import Manuscript, Turn, Unwritten
 from ladida.training.loop import Stage
@@ -95,7 +96,7 @@ class Remote(Preset):
 
         def write(plan: Plan, turn: Turn) -> Document:
             try:
-                written = self._manuscript(plan, sampling, self.planner.review(), turn).write(turn)
+                written = self._manuscript(plan, sampling, self.planner.review(), turn, whole=True).write(turn)
             except Unwritten as error:
                 return Document((), doubts=(str(error),))
             return self.planner._with_unstated(written, plan)
@@ -132,14 +133,24 @@ class Remote(Preset):
         written = [new for _, new in self._side_by_side(write, (replace(plan, index=at) for at in range(count)))]
         return sorted(written, key=lambda new: new == old)
 
-    def _manuscript(self, plan: Plan, sampling: Sampling, review: Review | None, turn: Turn) -> Manuscript:
+    @cached_property
+    def _starts(self) -> starts.Starts:
+        some = self.client.writer.examples[: starts.MOST_EXAMPLES]
+        return starts.Starts(list(zip(self.encode(some), some, strict=True)))
+
+    def _manuscript(
+        self, plan: Plan, sampling: Sampling, review: Review | None, turn: Turn, whole: bool = False
+    ) -> Manuscript:
+        """Of a `whole` document, or of an excerpt."""
         writer, context = self.client.writer, self.settings.context_tokens
-        shown = examples.chosen(writer.examples, plan, int(EXAMPLES_SHARE * context))
+        led = whole and writer.examples and self.api != CHAT and not self.planner.writes and facts.SUBJECT in plan.facts
         with turn():
+            guide = self._starts.guide(plan) if led else None
+            shown = examples.chosen(writer.examples, plan, int(EXAMPLES_SHARE * context), guide and guide.document)
             planned = list(zip(self.encode(shown), shown, strict=True))
-        plan = plan if self.api == CHAT else examples.opened_alike(plan, planned)
         prompts = Prompts(self.api == CHAT, context, writer.about, planned, self.symbols.get("usual", {}))
-        return Manuscript(self.client, prompts, plan, sampling, review, self.settings.redraws)
+        lent = starts.lent(guide, plan) if guide else {}
+        return Manuscript(self.client, prompts, plan, sampling, review, self.settings.redraws, lent)
 
     def _side_by_side(self, work: Callable[[Plan, Turn], T], plans: Iterable[Plan]) -> Iterator[tuple[Plan, T]]:
         """In order. Once it is left, no thread computes again, and none that waits for the server holds the exit up."""

@@ -5,7 +5,7 @@ whole units that pass their review are kept. After one that fails, the server is
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
@@ -28,6 +28,7 @@ from ladida.systems.remote.prompts import Gap, Prompts
 
 TRIES = 4  # answers that give nothing, before a passage is given up. They must be in a row if its length is exact
 AT_ONCE = 8  # units that an answer has room for, since all that follows a failed one is written in vain
+SENTENCE_ROOM = 3  # times the usual length, for one that is asked for alone
 REASONING = 4096  # further tokens for a model that has been seen to reason
 _CUE = re.compile(r"^ *\[\d+ sentences?\b.*\n?", re.MULTILINE)
 
@@ -39,13 +40,23 @@ class Unwritten(LadidaError):
 
 
 class Manuscript:
-    """With no `review`, it keeps every whole unit but those that are echoes of its prompt."""
+    """With no `review`, it keeps every whole unit but those that are echoes of its prompt.
+
+    The slots of `starts` are written one at a time, each from those words.
+    """
 
     def __init__(
-        self, client: Client, prompts: Prompts, plan: Plan, sampling: Sampling, review: Review | None, redraws: int
+        self,
+        client: Client,
+        prompts: Prompts,
+        plan: Plan,
+        sampling: Sampling,
+        review: Review | None,
+        redraws: int,
+        starts: Mapping[int, str],
     ) -> None:
         self.client, self.prompts, self.plan, self.sampling = client, prompts, plan, sampling
-        self.review, self.redraws = review, redraws
+        self.review, self.redraws, self.starts = review, redraws, starts
         self.rng, self.reasoning = generator(plan.seed or 0, "text", plan.index), 0
         self.finished: list[tuple[Part, str]] = []  # with its Markdown
         self.units: list[Unit] = []
@@ -66,6 +77,10 @@ class Manuscript:
     def _fill(self, part: Part, turn: Turn) -> tuple[Unit, ...]:
         count, first = len(part.slots), len(self.units)
         fewest, most = band(self.plan, part)
+        if all(at in self.starts and not self.plan.layout[at].start for at in part.slots):
+            self._follow(part, first, turn)
+            if len(self.units) > first and not self.plan.exact:
+                return tuple(self.units[first:])
         tries: list[Verdict] = []  # at the next unit
         barren, stretch, stalled, problem = 0, 1, False, ""
         while barren < TRIES and (kept := len(self.units) - first) < most:
@@ -91,6 +106,41 @@ class Manuscript:
         if kept < fewest and self.plan.exact:
             self.doubts.append(f"a passage has {kept} of its {count} units: {self.units[-1].content}")
         return tuple(self.units[first:])
+
+    def _follow(self, part: Part, first: int, turn: Turn) -> None:
+        """A sentence for each start. One that repeats, or that fails every time, is left out."""
+        for at in part.slots:
+            for _ in range(1 + self.redraws):
+                gap = self._gap(part, self.units[first:], stalled=False)
+                if not (unit := self._sentence(gap, self.starts[at], int(SENTENCE_ROOM * self.plan.lengths[at]) + 32)):
+                    break
+                with turn():
+                    verdict = self.review(self.units, unit) if self.review else Verdict(unit)
+                    if verdict.repeats or any(unit.content == earlier.content for earlier in self.units):
+                        break
+                    if not verdict.doubt:
+                        spaced = replace(verdict.unit, after=self.plan.layout[at].separator or " ")
+                        self._keep(part, len(self.units) - first, Verdict(spaced))
+                        break
+
+    def _sentence(self, gap: Gap, start: str, room: int) -> Unit | None:
+        """The server stops at a full stop, which it leaves out. After one that ends no sentence it is asked again."""
+        text, lead = start, gap.script
+        if not start and lead.endswith(script.BREAK):  # a line break would stop it at once
+            lead = lead.rstrip()
+        lead += "" if lead.endswith("\n") else " "
+        for _ in range(TRIES):
+            answer = self._ask(replace(gap, script=(lead + text).rstrip(" ")), room, [". ", "\n"])
+            if answer.cut or answer.refused or answers.reasons(answer.text) or not answer.text.strip():
+                return None
+            text = (text + answer.text).strip()
+            if text.rstrip(CLOSERS)[-1:] not in STOPS:
+                text += "."
+                if len(parse(f"{text} Smith left.").units) == 1:  # as after an initial
+                    continue
+            units = _section(parse(_CUE.sub("", answers.passage(text, code=False))).units, gap)
+            return units[0] if units and units[0].kind == SENTENCE and not answers.refuses(text) else None
+        return None
 
     def _room(self, part: Part, kept: int, most: int) -> int:
         """The tokens that an answer may take. A chat model cannot go on mid-passage as well, so it has room for all."""
@@ -120,11 +170,12 @@ class Manuscript:
             "".join(slot.text or "" for slot in after if slot.kind != HEADING),
         )
 
-    def _ask(self, gap: Gap, room: int) -> Answer:
+    def _ask(self, gap: Gap, room: int, stops: Sequence[str] = ()) -> Answer:
         sampling, seed = self.sampling, int(self.rng.integers(2**31))
-        style = {"temperature": sampling.temperature, "top_p": sampling.top_p, "seed": seed}
+        style: dict[str, object] = {"temperature": sampling.temperature, "top_p": sampling.top_p, "seed": seed}
         style |= {"top_k": sampling.top_k} if sampling.top_k else {}  # which is not among OpenAI's own fields
-        answer = self.client.answer(self.prompts.request(gap, room) | style | {"max_tokens": room + self.reasoning})
+        style |= {"max_tokens": room + self.reasoning, **({"stop": stops} if stops else {})}
+        answer = self.client.answer(self.prompts.request(gap, room) | style)
         if answer.reasoned or answers.reasons(answer.text):
             self.reasoning = REASONING
         return answer
