@@ -195,7 +195,7 @@ def test_a_base_model_finishes_one_sentence_from_each_start(through, server):
     assert [body["prompt"][-len(end) :] for body, end in zip(server.bodies, endings, strict=True)] == endings
 
 
-@pytest.mark.parametrize("bad", [said(""), said(" a man who", "length"), said(" <think>Let me see")])
+@pytest.mark.parametrize("bad", [said(""), said(" a man who", "length"), said(" <think>Let me see"), said(" these:")])
 def test_a_start_that_leads_nowhere_is_left_out(through, server, bad):
     server.script, server.usual = [said(" bog"), bad], said(" geese stay")
     written = through(api="completions", examples=TOWNS).write(plan_of(3, facts=ZORVATH))

@@ -143,10 +143,11 @@ class Remote(Preset):
     ) -> Manuscript:
         """Of a `whole` document, or of an excerpt."""
         writer, context = self.client.writer, self.settings.context_tokens
+        room = int(EXAMPLES_SHARE * context)
         led = whole and writer.examples and self.api != CHAT and not self.planner.writes and facts.SUBJECT in plan.facts
         with turn():
             guide = self._starts.guide(plan) if led else None
-            shown = examples.chosen(writer.examples, plan, int(EXAMPLES_SHARE * context), guide and guide.document)
+            shown = examples.chosen(writer.examples, plan, room, guide.document if guide else None)
             planned = list(zip(self.encode(shown), shown, strict=True))
         prompts = Prompts(self.api == CHAT, context, writer.about, planned, self.symbols.get("usual", {}))
         lent = starts.lent(guide, plan) if guide else {}

@@ -133,7 +133,8 @@ class Manuscript:
             answer = self._ask(replace(gap, script=(lead + text).rstrip(" ")), room, [". ", "\n"])
             if answer.cut or answer.refused or answers.reasons(answer.text) or not answer.text.strip():
                 return None
-            text = (text + answer.text).strip()
+            if (text := (text + answer.text).strip()).endswith((":", ",", ";")):  # a line break stopped it
+                return None
             if text.rstrip(CLOSERS)[-1:] not in STOPS:
                 text += "."
                 if len(parse(f"{text} Smith left.").units) == 1:  # as after an initial
