@@ -35,7 +35,7 @@ class Claims(Study):
     def _trained(self, name, seed):
         system, path, own = self.systems[name], self.place(seed) / name, dict(self.recipes[name])
         if (path / CONFIG).exists():
-            return Ladida.load(path, device=self.device)
+            return super()._trained(name, seed)
         budget = {key: own.pop(key, None) for key in ("minutes", "steps")}
         lender = system.planner_of and self.place(seed) / system.planner_of
         if lender:

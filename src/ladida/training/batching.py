@@ -21,6 +21,14 @@ def batches(sizes: Sequence[float], budget: int) -> list[list[int]]:
     return groups
 
 
+def padded_table(rows: Sequence[np.ndarray | Sequence[int]], fill: int, multiple: int = 1) -> np.ndarray:
+    """The rows with `fill` at their right, up to the least `multiple` that holds the longest."""
+    table = np.full((len(rows), -(-max(map(len, rows)) // multiple) * multiple), fill)
+    for line, row in zip(table, rows, strict=True):
+        line[: len(row)] = row
+    return table
+
+
 def in_epochs(items: Sequence[T], seed: int, purpose: str = "epoch") -> Callable[[int], T]:
     """The item for each number. An epoch has each once, in an order of its own."""
 

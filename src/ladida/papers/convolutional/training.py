@@ -12,7 +12,7 @@ from ladida.core.randomness import generator
 from ladida.papers.convolutional.network import Network
 from ladida.papers.convolutional.pairs import Pair
 from ladida.papers.convolutional.words import NEWLINE, PAD
-from ladida.training.batching import batches, in_epochs, to_check
+from ladida.training.batching import batches, in_epochs, padded_table, to_check
 from ladida.training.loop import Stage
 
 VALID_TOKENS = 8000
@@ -44,10 +44,7 @@ def windows(network: Network, pairs: Sequence[Pair]) -> list[Window]:
 
 
 def padded(rows: Sequence[np.ndarray | Sequence[int]], device: torch.device) -> Tensor:
-    table = np.full((len(rows), -(-max(map(len, rows)) // ROUND) * ROUND), PAD)
-    for line, row in zip(table, rows, strict=True):
-        line[: len(row)] = row
-    return torch.from_numpy(table).to(device)
+    return torch.from_numpy(padded_table(rows, PAD, ROUND)).to(device)
 
 
 def negative_log_likelihood(network: Network, batch: Sequence[Window]) -> tuple[Tensor, Tensor]:

@@ -16,7 +16,7 @@ from ladida.documents.units import Document
 from ladida.papers.ladida.language_model import SentenceModel
 from ladida.papers.ladida.warm_start import blending
 from ladida.plans.plan import one_line, separator
-from ladida.training.batching import batches, in_epochs, to_check
+from ladida.training.batching import batches, in_epochs, padded_table, to_check
 from ladida.training.loop import Stage, dropping
 
 CPU_SCORED_TOKENS, SCORED_TOKENS = 1024, 4096  # at once
@@ -110,10 +110,7 @@ class Vec2Seq(nn.Module):
         return model.embedding(tokens.clamp(min=0)), tokens >= 0, vectors
 
     def padded(self, rows: Sequence[Sequence[int]]) -> Tensor:
-        table = np.full((len(rows), max(map(len, rows))), -1)
-        for line, row in zip(table, rows, strict=True):
-            line[: len(row)] = row
-        return torch.from_numpy(table).to(self.model.device)
+        return torch.from_numpy(padded_table(rows, -1)).to(self.model.device)
 
     def negative_log_likelihood(
         self, groups: Sequence[Sequence[Sentence]], among: tuple[nn.Module, Tensor] | None = None

@@ -147,7 +147,8 @@ class Remote(Preset):
         led = whole and writer.examples and self.api != CHAT and not self.planner.writes and facts.SUBJECT in plan.facts
         with turn():
             guide = self._starts.guide(plan) if led else None
-            shown = examples.chosen(writer.examples, plan, room, guide.document if guide else None)
+        shown = examples.chosen(writer.examples, plan, room, guide.document if guide else None)
+        with turn():
             planned = list(zip(self.encode(shown), shown, strict=True))
         prompts = Prompts(self.api == CHAT, context, writer.about, planned, self.symbols.get("usual", {}))
         lent = starts.lent(guide, plan) if guide else {}

@@ -110,9 +110,10 @@ class Manuscript:
     def _follow(self, part: Part, first: int, turn: Turn) -> None:
         """A sentence for each start. One that repeats, or that fails every time, is left out."""
         for at in part.slots:
+            gap = self._gap(part, self.units[first:], stalled=False)
+            room = int(SENTENCE_ROOM * self.plan.lengths[at]) + 32
             for _ in range(1 + self.redraws):
-                gap = self._gap(part, self.units[first:], stalled=False)
-                if not (unit := self._sentence(gap, self.starts[at], int(SENTENCE_ROOM * self.plan.lengths[at]) + 32)):
+                if not (unit := self._sentence(gap, self.starts[at], room)):
                     break
                 with turn():
                     verdict = self.review(self.units, unit) if self.review else Verdict(unit)
