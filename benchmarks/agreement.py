@@ -2,6 +2,7 @@
 
 READINGS has one JSON object a line: `text`, `system`, optionally `corpus`, and `contradictions`, `nonsense` and
 `repeats`, each a list with one count for each reader. People's documents have the system `people`.
+A text counts once, though two variants with one seed may both have written it.
 To time the models, set LADIDA_CACHE to an empty folder.
 """
 
@@ -22,6 +23,15 @@ from ladida.documents.markdown import parse
 
 COUNTS = dict(zip(MEASURES, ("contradictions", "nonsense", "repeats"), strict=True))
 PEOPLE, RESAMPLES = "people", 1000
+
+
+def distinct(rows: Sequence[dict]) -> list[dict]:
+    """The first row of each text, with the counts of all who read it."""
+    found: dict[str, dict] = {}
+    for row in rows:
+        first = found.setdefault(row["text"], row | dict.fromkeys(COUNTS.values(), ()))
+        first |= {count: [*first[count], *row[count]] for count in COUNTS.values()}
+    return list(found.values())
 
 
 def interval(statistic, count: int) -> str:
@@ -90,7 +100,7 @@ def main() -> None:
     )
     parser.add_argument("--device", default="cpu")
     given = parser.parse_args()
-    rows = [json.loads(line) for line in given.readings.read_text(encoding="utf-8").splitlines() if line.strip()]
+    rows = distinct([json.loads(line) for line in given.readings.read_text("utf-8").splitlines() if line.strip()])
     start = time.perf_counter()
     with Progress() as progress:
         checked = Checker(given.device).check([parse(row["text"]) for row in rows], report=progress)

@@ -244,6 +244,12 @@ def test_agreement_ranks_systems_and_sees_a_favoured_family():
     assert text.endswith("-5.00 (-5.00 to -5.00)")
 
 
+def test_agreement_counts_a_text_once_with_all_its_readers():
+    rows = [{"text": t, "contradictions": [n], "nonsense": [0], "repeats": [1]} for n, t in enumerate("aba")]
+    found = AGREEMENT["distinct"](rows)
+    assert [(row["text"], row["contradictions"]) for row in found] == [("a", [0, 2]), ("b", [1])]
+
+
 def test_fitting_finds_the_faults_that_were_labelled(parts, tmp_path, monkeypatch):
     rows = []
     for at, report in enumerate(tiny.reports(24)):
