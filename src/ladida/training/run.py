@@ -20,7 +20,7 @@ from ladida.documents.units import Document
 from ladida.training.processes import ProcessGroup
 from ladida.training.split import FEWEST
 
-FORMAT = 1
+FORMAT = 2
 READING_SHARE, ENCODING_SHARE = 0.1, 0.2  # of the budget, the most that `Run.sample` is usually given
 CHUNK_UNITS = 512
 MOST_UNITS = 500_000  # bounds memory where time does not: with --steps, a GPU or a warm cache
