@@ -59,7 +59,7 @@ def test_a_folder_names_its_models_and_holds_no_text_but_recurring_headings(smal
     assert not any(word.encode() in stored for word in ["Zebra", *tiny.FAULTS])
     config = json.loads((tmp_path / "config.json").read_text())
     assert (config["format"], config["backbone"], config["symbols"]) == (
-        1,
+        2,
         small["backbone"],
         {"headings": ["Cause", "Fix"], "labels": {}, "marks": [""]},
     )
