@@ -18,10 +18,11 @@ def test_it_favours_what_the_amateur_misses_but_never_the_implausible():
     assert contrast.contrasted(writer, writer + 3, HALF)[0, :2].tolist() == pytest.approx(writer.log_softmax(1)[0, :2])
 
 
-def test_it_leaves_the_middle_of_a_word_or_a_number_to_the_writer(facts_model):
+def test_it_leaves_names_and_the_middle_of_a_word_or_a_number_to_the_writer(facts_model):
     model = facts_model.preset.model
     strengths = contrast.ContrastiveDecoder(model, model, 0.5).strengths
-    assert strengths[[tokens[0] for tokens in model.tokenize(["q", "7", " the", "."])]].tolist() == [0, 0, 0.5, 0.5]
+    firsts = [tokens[0] for tokens in model.tokenize(["q", "7", " Monday", " the", " The", "."])]
+    assert strengths[firsts].tolist() == [0, 0, 0, 0.5, 0.5, 0.5]
     writer, amateur = torch.tensor([[0.5, 0.45, 0.05]]).log(), torch.tensor([[0.9, 0.05, 0.05]]).log()
     torch.testing.assert_close(contrast.contrasted(writer, amateur, torch.tensor([0, 0.5, 0.5])), writer)
 

@@ -140,6 +140,19 @@ def test_a_section_may_not_end_far_short_of_its_plan(trained):
     assert allowed == [False, True]
 
 
+@pytest.mark.parametrize(("wish", "glued"), [(9.0, False), (-9.0, True)])
+def test_a_writer_that_may_not_end_glues_nothing_to_its_last_sentence(trained, wish, glued):
+    model = trained.preset.model
+    row = writer.DocumentRow(model, trained.encode("A is. B is. C is."), Sampling(1, 1))
+    for token in model.tokenize(["It broke."])[0]:
+        row.push(token)
+    logits = torch.zeros(len(model.tokenizer))
+    logits[model.end] = wish
+    row.adjust(logits)
+    firsts = [tokens[0] for tokens in model.tokenize(["subject", " the", "\n"])]
+    assert logits[firsts].isfinite().tolist() == [glued, True, True]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_any_layout_gets_its_headings_from_any_writer(trained, seed):
     rng = random.Random(seed)

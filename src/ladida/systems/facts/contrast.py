@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from ladida.core.errors import LadidaError
+from ladida.documents.stop_words import STOP_WORDS
 from ladida.engine import decoding
 from ladida.engine.lora import LoraModel
 from ladida.engine.pretrained import fetch
@@ -33,9 +34,14 @@ def contrasted(writer: Tensor, amateur: Tensor, strengths: Tensor) -> Tensor:
 
 
 @lru_cache(maxsize=1)
-def _spelling(tokenizer: Any) -> list[int]:
-    """The tokens that go on with a word or a number. An amateur copies well, so contrast there would misspell."""
-    return [token for piece, token in tokenizer.get_vocab().items() if re.fullmatch("[a-z]+|[0-9]+", piece)]
+def _copied(tokenizer: Any) -> list[int]:
+    """The tokens of names, and those that go on with a word or a number.
+
+    An amateur copies well, so contrast there would misspell, or turn the writer away from a name in its plan.
+    """
+    pieces = ((piece, token) for piece, token in tokenizer.get_vocab().items() if piece[1:].lower() not in STOP_WORDS)
+    inner = [token for piece, token in tokenizer.get_vocab().items() if re.fullmatch("[a-z]+|[0-9]+", piece)]
+    return inner + [token for piece, token in pieces if re.fullmatch("[Ġ▁][A-Z][A-Za-z]*", piece)]
 
 
 class Amateur:
@@ -64,7 +70,7 @@ class ContrastiveDecoder(decoding.Decoder[TokenRow]):
     def __init__(self, writer: LoraModel, amateur: LoraModel, strength: float) -> None:
         compiled = writer.compiles and amateur.compiles
         self.strengths = torch.full((len(writer.embedding.weight),), strength, device=writer.device)
-        self.strengths[_spelling(writer.tokenizer)] = 0
+        self.strengths[_copied(writer.tokenizer)] = 0
         self.writer, self.amateur = (decoder_of(model, compiled) for model in (writer, amateur))
         self.vocabulary, self.context, self.most_rows = self.writer.vocabulary, writer.context, self.writer.most_rows
         self.token_bytes, self.processors = self.writer.token_bytes + self.amateur.token_bytes, self.writer.processors
