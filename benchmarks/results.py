@@ -22,10 +22,11 @@ from ladida.evaluation.report import page
 from ladida.evaluation.scores import format_score, interval
 from ladida.evaluation.table import Table, evaluate, halve
 from ladida.plans.plan import Plan
+from ladida.systems.adapters.settings import AdapterSettings
 from ladida.systems.default.writer import Script
 
 PRESETS = ("default", "flat")
-OFF = {"focus": 1, "theme_bonus": 0, "subject_bonus": 0, "rarity_bonus": 0, "repeat_penalty": 0}
+NUDGES = {"focus": 1.3, "theme_bonus": 3.5, "subject_bonus": 2, "rarity_bonus": 1, "repeat_penalty": 1}  # of format 1
 
 
 def markdown(table: Table) -> str:
@@ -89,6 +90,7 @@ def main() -> None:
     parser.add_argument("--documents", type=int, default=200, help="of each system")
     parser.add_argument("--controls", type=int, default=40, help="documents in each; 0 to skip")
     parser.add_argument("--seams", type=int, default=200, help="documents in which to measure them; 0 to skip")
+    parser.add_argument("--nudged", action="store_true", help="default has its nudges, and a control lacks each")
     parser.add_argument("--flat", nargs="*", default=[], metavar="KEY=VALUE", help="flat's own sampling")
     parser.add_argument("--flat-documents", type=int, help="if fewer, since it is slow on long documents")
     parser.add_argument("--flat-tokens", type=int, help="stop a document of flat's that has not ended by then")
@@ -100,7 +102,8 @@ def main() -> None:
     train, test = (read(given.corpus / name).documents for name in ("train.jsonl", "test.jsonl"))
     slow = Settings(feature_model=given.feature_model, max_documents=given.max_documents)
     options = {"train": train, "metrics": given.metrics, "settings": slow}
-    sampling, sets = {"default": {}, "flat": dict(pair.split("=") for pair in given.flat)}, {}
+    nudges, sets = NUDGES if given.nudged else {}, {}
+    sampling = {"default": nudges, "flat": dict(pair.split("=") for pair in given.flat)}
     with Progress() as progress:
         for preset in PRESETS:
             folder, text = given.work / preset, given.work / f"{preset}.jsonl"
@@ -112,7 +115,8 @@ def main() -> None:
                     model.preset.sizes.clamp_(max=given.flat_tokens * 2 // 3)  # it stops at 1.5 times the longest
                 Job(model, (flat and given.flat_documents) or given.documents, seed=0).save(text)
             sets[preset] = read(text).documents
-        table, model = evaluate(sets, test, report=progress, **options), Ladida.load(given.work / "default")
+        table = evaluate(sets, test, report=progress, **options)
+        model = Ladida.load(given.work / "default", settings=nudges)
         page.write(given.work / "report.html", table)
         print(markdown(table), flush=True)
         if given.seams:  # written again, since saved text may be read as other sentences than were planned
@@ -122,8 +126,10 @@ def main() -> None:
         if given.controls:
             written = controls(model, halve(test)[0][: given.controls], report=progress)
             sets = dict(written.sets)
-            for nudge, off in OFF.items():
-                without = Ladida.load(given.work / "default", settings={nudge: off})
+            for nudge in nudges:
+                without = Ladida.load(
+                    given.work / "default", settings=nudges | {nudge: getattr(AdapterSettings, nudge)}
+                )
                 sets[f"no {nudge.replace('_', ' ')}"] = without.generate(given.controls, seed=0)
             written.add_to(table := evaluate(sets, test, report=progress, **options))
             page.write(given.work / "controls.html", table, written)

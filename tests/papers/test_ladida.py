@@ -140,6 +140,13 @@ def sentences(made):
     return made.sentences(document, np.random.default_rng(0).standard_normal((len(document.units), 12), np.float32))
 
 
+@pytest.mark.parametrize(("mode", "lead_in", "added"), [("cv", True, 1), ("cv", False, 0), ("v", True, 0)])
+def test_cv_reads_its_first_word_from_a_plain_token(backbones, mode, lead_in, added):
+    made = writer(backbones["bart"], mode, lead_in=lead_in)
+    assert made.prefix == made.model.prefix + [made.model.newline] * added
+    assert [len(losses) for losses in made.score(sentences(made))] == [len(s.tokens) + 1 for s in sentences(made)]
+
+
 @pytest.mark.parametrize(("mode", "older", "read"), [("cv", False, False), ("cv", True, True), ("c", False, True)])
 def test_no_line_break_foretells_a_heading_to_a_writer_that_has_its_vector(backbones, monkeypatch, mode, older, read):
     made = writer(backbones["bart"], mode, context_breaks=older)

@@ -69,7 +69,8 @@ def test_each_span_of_several_is_offered_each_word_of_the_theme_once(model_folde
         assert not any(a and b for a, b in pairwise(taken))
 
 
-def test_with_no_plan_there_is_no_theme_from_it(model, monkeypatch):
+def test_with_no_plan_there_is_no_theme_from_it(model_folder, monkeypatch):
+    model = Ladida.load(model_folder, settings={"theme_bonus": 3.5})
     asked, plan = [], model.encode("\n".join(tiny.reports(3)))
     monkeypatch.setattr(themes, "of_plan", lambda *given: asked.append(given) or {})
     model.write(plan, mode="c")

@@ -36,6 +36,7 @@ class WriterSettings(Settings):
     warm_start: bool = switch(False, shape=True)
     context_tokens: int = ranged(1024, 8, 32768)
     context_breaks: bool = switch(False, shape=True)
+    lead_in: bool = switch(True, shape=True)
     sentence_tokens: int = ranged(256, 8, 4096, shape=True)
     dropout: bool = switch(True)
     writer_learning_rate: float = ranged(5e-5, 0, 1e30)
@@ -60,6 +61,8 @@ class Vec2Seq(nn.Module):
     def __init__(self, model: SentenceModel, mode: str, width: int, settings: WriterSettings) -> None:
         super().__init__()
         self.model, self.mode, self.settings = model, mode, settings
+        # BART's state at <s> hardly heeds a vector that is added there, so a plain token follows it to be read from.
+        self.prefix = model.prefix + [model.newline] * (mode == "cv" and settings.lead_in and not model.causal)
         self.longest = min(settings.sentence_tokens, model.positions // 4)
         room = model.positions - (self.longest + 4 if model.causal else 0)
         self.context = min(settings.context_tokens, room) - len(model.before) - len(model.after)
@@ -126,10 +129,10 @@ class Vec2Seq(nn.Module):
         with autocast(model.device, model.dtype):
             for group in groups:
                 memory, mask, added = self.conditions(group)
-                inputs = model.embedding(self.padded([[*model.prefix, *s.tokens] for s in group]).clamp(min=0)) + added
+                inputs = model.embedding(self.padded([[*self.prefix, *s.tokens] for s in group]).clamp(min=0)) + added
                 read = model.read(model.encode(memory, mask), mask, inputs)
                 wanted = self.padded([[*sentence.tokens, model.end] for sentence in group])
-                states.append(read[:, len(model.prefix) - 1 :][wanted >= 0])
+                states.append(read[:, len(self.prefix) - 1 :][wanted >= 0])
                 targets.append(wanted[wanted >= 0])
             read, wanted = torch.cat(states), torch.cat(targets)
             logits, wanted = (among[0](read).float(), among[1][wanted]) if among else (model.logits(read), wanted)

@@ -129,8 +129,8 @@ class SentenceDecoder(decoding.Decoder[SentenceRow]):
         model = self.writer.model.decoder
         memory, self.mask, self.added = self.writer.conditions([row.given for row in rows])
         self.memory = model.encode(memory, self.mask)
-        self.cache, self.parts = model.caches(self.mask.shape[1], len(model.prefix) + rows[0].expected)
-        return self._read([model.prefix] * len(rows))
+        self.cache, self.parts = model.caches(self.mask.shape[1], len(self.writer.prefix) + rows[0].expected)
+        return self._read([self.writer.prefix] * len(rows))
 
     def step(self, rows: Sequence[SentenceRow]) -> Tensor:
         self.parts[-1].batch_select_indices(slice(len(rows)))  # cross-attention reads its keys without updating them

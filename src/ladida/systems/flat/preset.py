@@ -27,6 +27,8 @@ from ladida.training.split import Split
 @dataclass(frozen=True)
 class FlatSettings(AdapterSettings):
     temperature: float = ranged(0.85, 0, 10)  # with no plan, its variety has no other source
+    repeat_penalty: float = ranged(1.0, 0, 10)
+    rarity_bonus: float = ranged(1.0, 0, 2)
 
 
 class Flat(Unplanned):

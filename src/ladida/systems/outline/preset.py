@@ -45,7 +45,7 @@ MOST_LINES = 5000
 class OutlineSettings(AdapterSettings):
     temperature: float = ranged(0.88, 0, 10)
     top_p: float = ranged(0.96, 1e-6, 1)
-    rarity_bonus: float = ranged(0.0, 0, 2)
+    repeat_penalty: float = ranged(1.0, 0, 10)
     min_sentences: int = ranged(5, 1, 10_000)
     point_share: float = ranged(0.75, 0, 1)
 
