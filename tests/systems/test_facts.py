@@ -571,10 +571,19 @@ def test_only_a_name_of_its_keys_kind_is_kept_of_what_is_drawn(key, value, kept)
     assert planner._usable(key, value) == kept
 
 
+def of_sentences(*counts):
+    return [parse("The pump broke again today. " * count) for count in counts]
+
+
 def test_long_documents_are_learnt_whole_unless_the_user_says_otherwise():
     usual = FactsSettings()
-    assert for_length(usual, (), [60, 80, 900]) == usual
-    assert for_length(usual, ["lora_rank"], [60, 800, 900]) == usual.updated(FOR_LONG | {"lora_rank": 4})
+    assert for_length(usual, (), of_sentences(12, 16, 180)) == usual
+    assert for_length(usual, ["lora_rank"], of_sentences(12, 160, 180)) == usual.updated(FOR_LONG | {"lora_rank": 4})
+
+
+@pytest.mark.parametrize(("others", "chosen", "least"), [(1, (), 1), (2, (), 0.66), (0, ["least_length"], 0.66)])
+def test_documents_of_one_length_may_not_end_early(others, chosen, least):
+    assert for_length(FactsSettings(), chosen, of_sentences(*[5] * 9, *[4] * others)).least_length == least
 
 
 def test_a_corpus_set_phrases_are_learnt_by_heading_and_steer_the_writer(trained, facts_folder):

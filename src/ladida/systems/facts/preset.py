@@ -69,7 +69,7 @@ class Facts(Preset):
     def prepare(
         cls, settings: Any, chosen: Collection[str], split: Split, run: Run, device: torch.device
     ) -> tuple[Any, dict[str, Any]]:
-        return for_length(settings, chosen, [len(str(d).split()) for d in split.train[:MOST_LAYOUTS]]), {}
+        return for_length(settings, chosen, split.train[:MOST_LAYOUTS]), {}
 
     def stages(self, split: Split, run: Run) -> Iterator[Stage]:
         self._fit_planner(split, run)

@@ -1,6 +1,7 @@
 """The settings of `facts`, and what each size takes. docs/guides/sizes.md explains them."""
 
 import statistics
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -10,13 +11,14 @@ from ladida.checks.weights import FITTED, Weights
 from ladida.core import hardware
 from ladida.core.errors import LadidaError
 from ladida.core.settings import Settings, named, ranged, switch
+from ladida.documents.units import Document
 from ladida.engine.pretrained import cached
 from ladida.training.run import Run
 from ladida.training.sizes import GIGABYTE
 
 AMATEUR, NO_AMATEUR = "HuggingFaceTB/SmolLM2-135M", "none"
 REVISIONS = {AMATEUR: "93efa2f097d58c2a74874c7e644dbc9b0cee75a2"}  # since no model records that of its amateur
-LONG_WORDS = 350
+LONG_WORDS, FIXED_SHARE = 350, 0.9
 FOR_LONG = {"batch_tokens": 1280, "tuned_share": 0.5, "lora_rank": 8, "temperature": 0.5, "least_length": 0.33}
 
 
@@ -88,10 +90,13 @@ def sized(settings: FactsSettings, chosen: Collection[str], run: Run, device: to
     return settings
 
 
-def for_length(settings: FactsSettings, chosen: Collection[str], words: Sequence[int]) -> FactsSettings:
+def for_length(settings: FactsSettings, chosen: Collection[str], documents: Sequence[Document]) -> FactsSettings:
     """Long documents are learnt whole, so that the writer heeds its earlier text. Tuning fewer layers pays for that.
 
-    They also have more room for a fault, so they are written more carefully, and their sections may end sooner.
+    They also have more room for a fault, so they are written more carefully, and their sections may end sooner. Where
+    nearly all documents have one number of sentences, that number is part of their kind, and none may end sooner.
     """
-    long = statistics.median(words) > LONG_WORDS
-    return settings.updated({name: value for name, value in FOR_LONG.items() if long and name not in chosen})
+    changes = dict(FOR_LONG) if statistics.median(len(str(each).split()) for each in documents) > LONG_WORDS else {}
+    if max(Counter(len(each.units) for each in documents).values()) >= FIXED_SHARE * len(documents):
+        changes["least_length"] = 1
+    return settings.updated({name: value for name, value in changes.items() if name not in chosen})
