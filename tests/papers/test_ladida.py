@@ -147,24 +147,6 @@ def test_cv_reads_its_first_word_from_a_plain_token(backbones, mode, lead_in, ad
     assert [len(losses) for losses in made.score(sentences(made))] == [len(s.tokens) + 1 for s in sentences(made)]
 
 
-@pytest.mark.parametrize(("mode", "older", "read"), [("cv", False, False), ("cv", True, True), ("c", False, True)])
-def test_no_line_break_foretells_a_heading_to_a_writer_that_has_its_vector(backbones, monkeypatch, mode, older, read):
-    made = writer(backbones["bart"], mode, context_breaks=older)
-    newline, known, written = made.model.newline, sentences(made), []
-    assert any(newline in sentence.tokens for sentence in known)
-    assert (newline in known[-1].document) == read
-
-    def decode(_, rows, sampling):
-        written.extend(row.given for row in rows)
-        for row in rows:
-            row.tokens = [*known[0].tokens[:2], newline]
-
-    monkeypatch.setattr(sequential, "decode", decode)
-    plan = Plan("sentences", (Slot("sentence", 0, " "),) * 2, np.zeros((2, 12), np.float32))
-    sequential.write(made, [plan], Sampling(1, 1), sequential.Limits(8, 2, 2))
-    assert (newline in written[1].document[: written[1].start]) == read
-
-
 @pytest.mark.parametrize("mode", ["cv", "v", "c"])
 @pytest.mark.parametrize("architecture", ["bart", "t5", "gpt2"])
 def test_cached_decoding_of_a_shrinking_batch_equals_the_full_pass(backbones, monkeypatch, architecture, mode):

@@ -35,7 +35,6 @@ class WriterSettings(Settings):
     lora_rank: int = ranged(32, 1, 1024, shape=True)
     warm_start: bool = switch(False, shape=True)
     context_tokens: int = ranged(1024, 8, 32768)
-    context_breaks: bool = switch(False, shape=True)
     lead_in: bool = switch(True, shape=True)
     sentence_tokens: int = ranged(256, 8, 4096, shape=True)
     dropout: bool = switch(True)
@@ -90,13 +89,8 @@ class Vec2Seq(nn.Module):
         for at, tokens in enumerate(self.model.tokenize_units([one_line(unit) for unit in document.units])):
             tokens = tokens + [self.model.newline] * breaks[at]
             sentences.append(Sentence(whole, len(whole), None if vectors is None else vectors[at], tokens))
-            whole += self.as_context(tokens)
+            whole += tokens
         return sentences + ([Sentence(whole, len(whole), None)] if vectors is None else [])
-
-    def as_context(self, tokens: list[int]) -> list[int]:
-        """CV reads no line breaks: they would foretell each heading in training, but in writing they are guesses."""
-        kept = self.mode == "c" or self.settings.context_breaks
-        return tokens if kept else [token for token in tokens if token != self.model.newline]
 
     def shown(self, sentence: Sentence) -> int:
         """How many tokens of its context it is shown: the latest."""

@@ -78,7 +78,7 @@ def write(writer: Vec2Seq, plans: Sequence[Plan], sampling: Sampling, limits: Li
             else:
                 counts[document] = at
                 continue
-            histories[document] += writer.as_context(tokens)
+            histories[document] += tokens
             units[document].append(unit)
             if sampling.watch:
                 sampling.watch(plans[document].index, at, unit.content)
