@@ -114,7 +114,7 @@ def edit(**changes):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (edit(format=2), "newer than this Ladida"),
+        (edit(format=3), "newer than this Ladida"),
         (edit(format="one"), "damaged"),
         (edit(format=None), "not a Ladida model"),
         (edit(settings=None), "'settings' is missing"),
