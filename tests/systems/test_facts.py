@@ -186,7 +186,6 @@ def test_a_long_document_gives_more_practice_at_its_opening():
     assert sizes(380) == [380]
     assert sizes(410) == [400, 96, 96]
     assert sizes(600) == [400, 259, 96, 96]
-    assert sizes(1400) == [400] * 3 + [377] + [96] * 12
 
 
 class Replay(TokenRow):

@@ -15,7 +15,7 @@ from ladida.training.batching import batches, in_epochs, to_check
 from ladida.training.loop import Stage
 
 CHECKED_TOKENS, CHECKED_WINDOW = 512, 256  # in a validation on a CPU, where reading is slow
-OPENING_TOKENS, OPENINGS, MORE_OPENINGS = 96, 2, 5  # the last for each window beyond the second
+OPENING_TOKENS, OPENINGS = 96, 2
 SHORTEST_WINDOW = 256  # tokens, however small a batch is
 SCORED_TOKENS, ROWS = 1024, 16  # at once; and of logits at once
 LEAST = -50.0  # log-probability, since a CPU is very slow on subnormal numbers
@@ -64,13 +64,12 @@ def score(model: LoraModel, examples: Sequence[Example]) -> list[np.ndarray]:
 def lessons(example: Example, context: int) -> list[Example]:
     """What is trained on of one document. A last window that has little to learn is not worth its step.
 
-    A long document's facts and opening come again, the more often the longer it is. They decide what all the rest is
-    about, and a short run would otherwise see too few of them to learn what kind of document it writes.
+    A long document's facts and opening come several times more. They decide what all the rest is about, and a short
+    run would otherwise see too few of them to learn what kind of document it writes.
     """
     first, *later = example.windows(context)
-    later = [window for window in later if 3 * window.learnt.sum() > len(window.tokens)]
     openings = example.windows(min(OPENING_TOKENS, context))[:1] if len(example.tokens) > 4 * OPENING_TOKENS else []
-    return [first, *later, *openings * (OPENINGS + MORE_OPENINGS * len(later[1:]))]
+    return [first, *(window for window in later if 3 * window.learnt.sum() > len(window.tokens)), *openings * OPENINGS]
 
 
 def stage(
