@@ -22,11 +22,12 @@ from ladida.evaluation.report import page
 from ladida.evaluation.scores import format_score, interval
 from ladida.evaluation.table import Table, evaluate, halve
 from ladida.plans.plan import Plan
+from ladida.storage.migrations import DEFAULTS
 from ladida.systems.adapters.settings import AdapterSettings
 from ladida.systems.default.writer import Script
 
 PRESETS = ("default", "flat")
-NUDGES = {"focus": 1.3, "theme_bonus": 3.5, "subject_bonus": 2, "rarity_bonus": 1, "repeat_penalty": 1}  # of format 1
+NUDGES = {name: DEFAULTS["1"]["AdapterSettings"][name] for name in DEFAULTS["2"]["AdapterSettings"]}  # as they were on
 
 
 def markdown(table: Table) -> str:

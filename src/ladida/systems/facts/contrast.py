@@ -23,6 +23,7 @@ from ladida.systems.facts.settings import REVISIONS
 
 PLAUSIBLE = 2.5  # nats below the writer's likeliest token
 SET_BACK = 4.0  # nats, for the others. They are not ruled out, since a row may rule out all the plausible ones
+INSIDE, CAPITALISED = re.compile("[a-z]+|[0-9]+"), re.compile("[Ġ▁][A-Z][A-Za-z]*")  # as a tokenizer spells them
 
 
 def contrasted(writer: Tensor, amateur: Tensor, strengths: Tensor) -> Tensor:
@@ -39,9 +40,11 @@ def _copied(tokenizer: Any) -> list[int]:
 
     An amateur copies well, so contrast there would misspell, or turn the writer away from a name in its plan.
     """
-    pieces = ((piece, token) for piece, token in tokenizer.get_vocab().items() if piece[1:].lower() not in STOP_WORDS)
-    inner = [token for piece, token in tokenizer.get_vocab().items() if re.fullmatch("[a-z]+|[0-9]+", piece)]
-    return inner + [token for piece, token in pieces if re.fullmatch("[Ġ▁][A-Z][A-Za-z]*", piece)]
+    return [
+        token
+        for piece, token in tokenizer.get_vocab().items()
+        if INSIDE.fullmatch(piece) or (CAPITALISED.fullmatch(piece) and piece[1:].lower() not in STOP_WORDS)
+    ]
 
 
 class Amateur:

@@ -34,7 +34,7 @@ ENOUGH = 10  # units, after which any passage may end rather than keep a doubtfu
 LONGEST_HEADING = 24  # tokens
 ALIKE = 3  # the first tokens of a repeat: no later try may begin with all of them
 FENCE = re.compile(r"^ {0,3}(`{3,}|~{3,})", re.MULTILINE)
-STOPS = (".", "!", "?")
+SPACED_STOPS = (".", "!", "?")  # not all of `briefs.STOPS`, since no space follows "。"
 SPACES = ("Ġ", "Ċ", "▁", " ", "\n", "<0x0A>")  # as tokenizers spell a space and a line break
 
 
@@ -127,7 +127,7 @@ class DocumentRow(TokenRow):
             self.boilerplate.steer(self.tokens, logits)
         logits[[shunned[-1] for shunned in self.shunned if shunned[:-1] == self.written]] = -torch.inf
         if self.text.strip() == self.opening or not (self._in_heading or self.begun >= self._band()[0]):
-            if logits.argmax() == self.model.end and self.text[-1:] in STOPS:
+            if logits.argmax() == self.model.end and self.text[-1:] in SPACED_STOPS:
                 # What is left is mostly the start of another document, which would be glued to this one.
                 logits[_glued(self.model.tokenizer)] = -torch.inf
             logits[[self.model.end, *(self.marks if _at_margin(self.text) else ())]] = -torch.inf
